@@ -1,0 +1,28 @@
+//! What can go wrong while building or planning a graph.
+
+/// An error of the jet engine.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// An operation was given shapes or indices that do not fit.
+    #[error("{0}")]
+    Shape(String),
+    /// A tensor or a graph is past a stated limit.
+    #[error("{0}")]
+    TooLarge(String),
+    /// An operand depends on the input where only a constant will do.
+    #[error("{0} must not depend on the input")]
+    NotConstant(&'static str),
+}
+
+/// A result with the engine's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Returns [`Error::Shape`] with a formatted message unless the condition holds.
+macro_rules! ensure_shape {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::Shape(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure_shape;

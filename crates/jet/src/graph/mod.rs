@@ -1,0 +1,151 @@
+//! The graph that formulas, decoders, ONNX files and trained networks all become.
+//!
+//! A graph describes the work for **one** point: every shape is static, and the evaluator adds the
+//! axes for derivatives and for a block of points. Nodes are in topological order.
+
+mod composite;
+mod op;
+mod primitive;
+
+use std::ops::Index;
+
+pub use op::{Comparison, Convolution, Op, SparseRows};
+
+use crate::error::{Error, Result, ensure_shape};
+use crate::tensor::element_count;
+
+/// The most nodes that a graph may have.
+const MAX_NODES: usize = 1 << 20;
+
+/// A node's place in its graph.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub(crate) usize);
+
+/// One tensor of a graph, and how it is made.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Node {
+    /// The primitive that makes it.
+    pub op: Op,
+    /// The primitive's operands.
+    pub operands: Vec<NodeId>,
+    /// Its shape at one point.
+    pub shape: Vec<usize>,
+    /// Whether it depends on the input. The planner evaluates all other nodes once.
+    pub varies: bool,
+    /// Whether a first derivative jumps at this node or upstream of it.
+    pub kinked: bool,
+}
+
+impl Node {
+    /// The number of elements at one point.
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+/// A function of one input tensor.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Graph {
+    nodes: Vec<Node>,
+}
+
+/// A graph with names for the nodes that users can measure.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Network {
+    /// The function.
+    pub graph: Graph,
+    /// The layers, in network order.
+    pub layers: Vec<(String, NodeId)>,
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0]
+    }
+}
+
+impl Graph {
+    /// The input node of every graph.
+    pub const INPUT: NodeId = NodeId(0);
+
+    /// A graph that holds only its input.
+    pub fn new(input_shape: &[usize]) -> Result<Self> {
+        let mut graph = Self { nodes: Vec::new() };
+        graph.push(Op::Input, &[], input_shape.to_vec())?;
+        Ok(graph)
+    }
+
+    /// All nodes, each after its operands.
+    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> + ExactSizeIterator {
+        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index), node))
+    }
+
+    /// The shape of a node at one point.
+    pub fn shape(&self, id: NodeId) -> &[usize] {
+        &self[id].shape
+    }
+
+    /// The nodes that `outputs` need, themselves included, in order.
+    pub fn ancestors(&self, outputs: &[NodeId]) -> Vec<NodeId> {
+        let mut found = std::collections::BTreeSet::new();
+        let mut pending = outputs.to_vec();
+        while let Some(id) = pending.pop() {
+            if found.insert(id) {
+                pending.extend(&self[id].operands);
+            }
+        }
+        found.into_iter().collect()
+    }
+
+    /// Composes graphs: copies what `outputs` need of `other`, fed by this graph's node `input`,
+    /// and returns where those outputs now are.
+    pub fn append(
+        &mut self,
+        other: &Self,
+        input: NodeId,
+        outputs: &[NodeId],
+    ) -> Result<Vec<NodeId>> {
+        let mut copies = vec![self.reshape(input, other.shape(Self::INPUT))?; other.nodes.len()];
+        for id in other.ancestors(outputs).into_iter().filter(|&id| id != Self::INPUT) {
+            let node = &other[id];
+            let operands: Vec<_> = node.operands.iter().map(|operand| copies[operand.0]).collect();
+            copies[id.0] = self.push(node.op.clone(), &operands, node.shape.clone())?;
+        }
+        Ok(outputs.iter().map(|output| copies[output.0]).collect())
+    }
+
+    /// Adds a node whose shape the caller has checked.
+    pub(crate) fn push(
+        &mut self,
+        op: Op,
+        operands: &[NodeId],
+        shape: Vec<usize>,
+    ) -> Result<NodeId> {
+        element_count(&shape)?;
+        if self.nodes.len() == MAX_NODES {
+            return Err(Error::TooLarge(format!("the graph has more than {MAX_NODES} nodes")));
+        }
+        let varies = matches!(op, Op::Input) || operands.iter().any(|&id| self[id].varies);
+        let any_kinked = |ids: &[NodeId]| ids.iter().any(|&id| self[id].kinked);
+        let kinked = varies
+            && match &op {
+                Op::Map(function) => function.is_kinked() || any_kinked(operands),
+                Op::Compare(_) | Op::Max { seamless: false, .. } => true,
+                Op::Where { seamless: true } => any_kinked(&operands[1..]),
+                Op::Where { seamless: false } => self[operands[0]].varies || any_kinked(operands),
+                _ => any_kinked(operands),
+            };
+        self.nodes.push(Node { op, operands: operands.to_vec(), shape, varies, kinked });
+        Ok(NodeId(self.nodes.len() - 1))
+    }
+
+    /// The length of one axis of a node.
+    fn axis_len(&self, x: NodeId, axis: usize) -> Result<usize> {
+        let shape = self.shape(x);
+        ensure_shape!(axis < shape.len(), "a tensor of shape {shape:?} has no axis {axis}");
+        Ok(shape[axis])
+    }
+}

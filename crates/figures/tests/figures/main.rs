@@ -1,0 +1,5 @@
+//! Figures as their users see them: pixels, markup and files.
+
+mod files;
+mod marks;
+mod picture;

@@ -12,6 +12,12 @@ pub enum Error {
     /// An operand depends on the input where only a constant will do.
     #[error("{0} must not depend on the input")]
     NotConstant(&'static str),
+    /// The system refused an allocation.
+    #[error("there is not enough memory for another {} MiB", bytes >> 20)]
+    OutOfMemory {
+        /// The size of the allocation.
+        bytes: usize,
+    },
 }
 
 /// A result with the engine's [`Error`].

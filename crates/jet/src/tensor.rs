@@ -28,6 +28,30 @@ impl Precision {
         }
     }
 
+    /// The size of one number.
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::Float32 => 4,
+            Self::Float64 => 8,
+        }
+    }
+
+    /// The smallest positive number that has all its digits.
+    pub fn smallest_normal(self) -> f64 {
+        match self {
+            Self::Float32 => f32::MIN_POSITIVE.into(),
+            Self::Float64 => f64::MIN_POSITIVE,
+        }
+    }
+
+    /// The stored bits of the significand.
+    pub(crate) const fn mantissa_bits(self) -> u32 {
+        match self {
+            Self::Float32 => f32::MANTISSA_DIGITS - 1,
+            Self::Float64 => f64::MANTISSA_DIGITS - 1,
+        }
+    }
+
     /// The name that NumPy gives the type.
     pub fn name(self) -> &'static str {
         match self {

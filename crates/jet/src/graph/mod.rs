@@ -12,7 +12,7 @@ use std::ops::Index;
 pub use op::{Comparison, Convolution, Op, SparseRows};
 
 use crate::error::{Error, Result, ensure_shape};
-use crate::tensor::element_count;
+use crate::tensor::{Precision, element_count};
 
 /// The most nodes that a graph may have.
 const MAX_NODES: usize = 1 << 20;
@@ -35,6 +35,8 @@ pub struct Node {
     pub varies: bool,
     /// Whether a first derivative jumps at this node or upstream of it.
     pub kinked: bool,
+    /// The type that it is computed in: float64, unless it is downstream of [`Op::Narrow`].
+    pub precision: Precision,
 }
 
 impl Node {
@@ -108,7 +110,17 @@ impl Graph {
         input: NodeId,
         outputs: &[NodeId],
     ) -> Result<Vec<NodeId>> {
-        let mut copies = vec![self.reshape(input, other.shape(Self::INPUT))?; other.nodes.len()];
+        let input = self.reshape(input, other.shape(Self::INPUT))?;
+        self.copy_nodes(other, input, outputs)
+    }
+
+    pub(crate) fn copy_nodes(
+        &mut self,
+        other: &Self,
+        input: NodeId,
+        outputs: &[NodeId],
+    ) -> Result<Vec<NodeId>> {
+        let mut copies = vec![input; other.nodes.len()];
         for id in other.ancestors(outputs).into_iter().filter(|&id| id != Self::INPUT) {
             let node = &other[id];
             let operands: Vec<_> = node.operands.iter().map(|operand| copies[operand.0]).collect();
@@ -138,7 +150,16 @@ impl Graph {
                 Op::Where { seamless: false } => self[operands[0]].varies || any_kinked(operands),
                 _ => any_kinked(operands),
             };
-        self.nodes.push(Node { op, operands: operands.to_vec(), shape, varies, kinked });
+        let narrow = |&id: &NodeId| self[id].precision == Precision::Float32;
+        let (precision, operands) = if op == Op::Narrow {
+            (Precision::Float32, operands.to_vec())
+        } else if operands.iter().any(narrow) {
+            let rounded = operands.iter().map(|&id| self.round_to(Precision::Float32, id));
+            (Precision::Float32, rounded.collect::<Result<_>>()?)
+        } else {
+            (Precision::Float64, operands.to_vec())
+        };
+        self.nodes.push(Node { op, operands, shape, varies, kinked, precision });
         Ok(NodeId(self.nodes.len() - 1))
     }
 

@@ -12,6 +12,8 @@ pub enum Op {
     /// A weight or any other constant.
     Constant(Tensor),
 
+    /// Linear: rounds to float32, in which everything downstream is then computed.
+    Narrow,
     /// Linear: the same elements in another shape.
     Reshape,
     /// Linear: element i is the operand's at offset + i·strides. Transposes, slices, broadcasts.

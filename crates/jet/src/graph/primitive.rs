@@ -5,13 +5,24 @@ use std::sync::Arc;
 use super::{Comparison, Convolution, Graph, NodeId, Op, SparseRows};
 use crate::error::{Error, Result, ensure_shape};
 use crate::tensor::{broadcast_shapes, broadcast_strides, element_count, row_major_strides};
-use crate::{Function, Tensor};
+use crate::{Function, Node, Precision, Tensor};
 
 impl Graph {
     /// A constant.
     pub fn constant(&mut self, tensor: Tensor) -> Result<NodeId> {
         let shape = tensor.shape().to_vec();
         self.push(Op::Constant(tensor), &[], shape)
+    }
+
+    /// `x`, such that what depends on it is computed in no more than this precision.
+    pub fn round_to(&mut self, precision: Precision, x: NodeId) -> Result<NodeId> {
+        match (&self[x], precision) {
+            (
+                Node { varies: true, precision: Precision::Float64, shape, .. },
+                Precision::Float32,
+            ) => self.push(Op::Narrow, &[x], shape.clone()),
+            _ => Ok(x),
+        }
     }
 
     /// The elements of `x` in another shape.
@@ -138,7 +149,12 @@ impl Graph {
             }
             ([left_batch @ .., m, k], [right_batch @ .., depth, n]) if k == depth => {
                 let batch = broadcast_shapes(&[left_batch, right_batch])?;
-                self.push(Op::MatMul, &[a, b], [&batch[..], &[*m, *n]].concat())
+                let shape = [&batch[..], &[*m, *n]].concat();
+                if *k == 0 {
+                    let zero = self.scalar(0.0)?;
+                    return self.broadcast(zero, &shape);
+                }
+                self.push(Op::MatMul, &[a, b], shape)
             }
             _ => Err(Error::Shape(format!("{left:?} and {right:?} have no matrix product"))),
         }

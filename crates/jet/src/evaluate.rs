@@ -1,0 +1,75 @@
+//! Evaluating one node of a graph in one call, on the calling thread.
+
+use crate::error::ensure_shape;
+use crate::{Error, Graph, NodeId, Op, Precision, Program, Result, Streams, Tensor, zeros};
+
+impl Program {
+    /// The jets of the first tap at some inputs, as an array (point, unit, stream).
+    fn collect(&self, inputs: &[f64], units: usize) -> Result<Vec<f64>> {
+        let (size, streams) = (self.input.units, self.streams.count());
+        let whole = size > 0 && inputs.len().is_multiple_of(size);
+        ensure_shape!(whole, "{} numbers are not a batch of inputs of {size}", inputs.len());
+        let mut result = zeros(inputs.len() / size * units * streams)?;
+        let (mut workspace, mut out) = (self.workspace()?, result.iter_mut());
+        for block in inputs.chunks(self.block * size) {
+            workspace.start(block);
+            let Some((_, jets)) = workspace.next_tap() else { continue };
+            for point in 0..block.len() / size {
+                for unit in 0..units {
+                    (0..streams)
+                        .zip(&mut out)
+                        .for_each(|(stream, out)| *out = jets.get(stream, unit, point));
+                }
+            }
+        }
+        Ok(result)
+    }
+}
+
+impl Graph {
+    /// The jets of a node at a batch of inputs, as an array (point, unit, stream).
+    pub fn jets(&self, inputs: &[f64], node: NodeId, streams: Streams) -> Result<Vec<f64>> {
+        let points = inputs.len() / self[Self::INPUT].size().max(1);
+        Program::new(self, &[node], streams, points)?.collect(inputs, self[node].size())
+    }
+
+    /// The value of a node for a batch of inputs, one after another.
+    pub fn evaluate(&self, inputs: &[f64], node: NodeId, precision: Precision) -> Result<Vec<f64>> {
+        let mut graph = Self::new(self.shape(Self::INPUT))?;
+        let input = graph.round_to(precision, Self::INPUT)?;
+        let node = graph.append(self, input, &[node])?[0];
+        graph.jets(inputs, node, Streams::VALUE)
+    }
+
+    /// The value of a node with its first and second derivative along the line value + t·tangent.
+    pub fn jet(&self, value: &[f64], tangent: &[f64], node: NodeId) -> Result<[Vec<f64>; 3]> {
+        let mut line = Self::new(&[1])?;
+        let tangent = Tensor::new(&[1, tangent.len()], tangent.to_vec())?;
+        let input =
+            line.dense(Self::INPUT, tangent, Tensor::new(&[value.len()], value.to_vec())?)?;
+        let node = line.append(self, input, &[node])?[0];
+        let jets = line.jets(&[0.0], node, Streams { coordinates: 1, second_order: true })?;
+        Ok([0, 1, 2].map(|stream| jets.iter().skip(stream).step_by(3).copied().collect()))
+    }
+
+    /// The value of a node that does not depend on the input.
+    pub fn constant_value(&self, id: NodeId) -> Result<Tensor> {
+        if self[id].varies {
+            return Err(Error::NotConstant("a constant"));
+        }
+        // The same elements under another shape, or times one, need no kernel.
+        let mut source = &self[id];
+        while source.op == Op::Reshape || matches!(&source.op, Op::Combine(c) if c == &[1.0]) {
+            source = &self[source.operands[0]];
+        }
+        if let Op::Constant(tensor) = &source.op {
+            return Tensor::new(self.shape(id), tensor.values().clone());
+        }
+        let mut alone = Self::new(&[1])?;
+        let node = alone.copy_nodes(self, Self::INPUT, &[id])?[0];
+        Tensor::new(
+            self.shape(id),
+            Program::for_constant(&alone, node)?.collect(&[0.0], self[id].size())?,
+        )
+    }
+}

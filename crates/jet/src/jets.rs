@@ -1,0 +1,222 @@
+//! A layer's jets for one block of points, and their reduction to inner products.
+
+use crate::kernels::{Arena, LINE_BYTES};
+use crate::plan::Stored;
+use crate::{Lanes, Precision, Real, Span, Streams, pair_index};
+
+/// The streams that are multiplied with each other in one pass.
+const PASS: usize = 5;
+
+/// The jets of one tap, while they are in cache.
+#[derive(Clone, Copy)]
+pub struct Jets<'a> {
+    arena: Arena<'a>,
+    stored: Stored,
+    streams: Streams,
+    block: usize,
+}
+
+impl<'a> Jets<'a> {
+    pub(crate) fn new(arena: Arena<'a>, stored: Stored, streams: Streams, block: usize) -> Self {
+        let jets = Self { arena, stored, streams, block };
+        match stored.precision {
+            Precision::Float32 => jets.clear_padding::<f32>(),
+            Precision::Float64 => jets.clear_padding::<f64>(),
+        }
+        jets
+    }
+
+    /// Zeroes the rest of each stream's last line, so that sums can read whole vectors.
+    fn clear_padding<T: Real>(&self) {
+        let (place, len) = (self.stored.place, self.units() * self.block);
+        let padding = len..len.next_multiple_of(LINE_BYTES / size_of::<T>());
+        for stream in (0..self.streams.count()).filter(|_| !padding.is_empty()) {
+            let cells = &place.cells::<T>(self.arena)[stream * place.stride..];
+            cells[padding.clone()].iter().for_each(|cell| cell.set(T::default()));
+        }
+    }
+
+    /// The number of elements at each point.
+    pub fn units(&self) -> usize {
+        self.stored.units
+    }
+
+    /// The type that the jets were computed in.
+    pub fn precision(&self) -> Precision {
+        self.stored.precision
+    }
+
+    /// An estimate of the relative rounding error in each stream.
+    pub fn noise(&self) -> f64 {
+        self.stored.noise
+    }
+
+    /// One number.
+    #[inline]
+    pub fn get(&self, stream: usize, unit: usize, point: usize) -> f64 {
+        let place = self.stored.place;
+        let at = stream * place.stride + unit * self.block + point;
+        match self.precision() {
+            Precision::Float32 => place.cells::<f32>(self.arena)[at].get().into(),
+            Precision::Float64 => place.cells::<f64>(self.arena)[at].get(),
+        }
+    }
+
+    /// The points from `first` on that fit in one vector. If the block has a single point, every
+    /// lane of a result stands for it.
+    #[inline(always)]
+    pub fn group<V: Lanes<Scalar = f64>>(&self, zero: V, first: usize) -> Group<'a, V> {
+        let (len, step) = match self.block {
+            1 => (self.units().div_ceil(V::LEN), V::LEN),
+            block => (self.units(), block),
+        };
+        Group { jets: *self, zero, first, len, step }
+    }
+}
+
+/// The jets at one vector of points, read in double precision. Each stream is a list of vectors.
+#[derive(Clone, Copy)]
+pub struct Group<'a, V> {
+    jets: Jets<'a>,
+    zero: V,
+    first: usize,
+    len: usize,
+    step: usize,
+}
+
+impl<V: Lanes<Scalar = f64>> Group<'_, V> {
+    /// Turns a sum over a stream's vectors into the sum over the units of each point.
+    #[inline(always)]
+    pub fn total(&self, sum: V) -> V {
+        if self.jets.block == 1 { sum.repeat(sum.sum()) } else { sum }
+    }
+
+    /// Sets `products[pair_index(a, b)]` to the inner product of the derivative streams a + 1 and
+    /// b + 1, and returns the sum of the values, which shows whether they are finite.
+    #[inline(always)]
+    pub fn inner_products(&self, streams: Streams, products: &mut [V]) -> V {
+        match self.jets.precision() {
+            Precision::Float32 => self.typed_products::<f32>(streams.count() - 1, products),
+            Precision::Float64 => self.typed_products::<f64>(streams.count() - 1, products),
+        }
+    }
+
+    /// Copies the derivative streams, one after another.
+    #[inline(always)]
+    pub fn copy_derivatives(&self, to: &mut Vec<V>) {
+        to.clear();
+        for stream in 1..self.jets.streams.count() {
+            for n in 0..self.len {
+                to.push(match self.jets.precision() {
+                    Precision::Float32 => self.read(self.stream::<f32>(stream), n),
+                    Precision::Float64 => self.read(self.stream::<f64>(stream), n),
+                });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn stream<T: Real>(&self, stream: usize) -> Span<'_, T> {
+        let place = self.jets.stored.place;
+        let span =
+            Span::from(place.cells::<T>(self.jets.arena)).skip(stream * place.stride + self.first);
+        span.part(0, self.len.saturating_sub(1) * self.step + V::LEN)
+    }
+
+    #[inline(always)]
+    fn read<T: Real>(&self, stream: Span<T>, n: usize) -> V {
+        let part = stream.part(n * self.step, V::LEN);
+        self.zero.build(
+            #[inline(always)]
+            |lane| part.get(lane).to_f64(),
+        )
+    }
+
+    #[inline(always)]
+    fn typed_products<T: Real>(&self, count: usize, products: &mut [V]) -> V {
+        let mut values = self.zero;
+        for first in (0..count).step_by(PASS) {
+            values = match count - first {
+                1 => self.triangle::<T, 1>(first, products),
+                2 => self.triangle::<T, 2>(first, products),
+                3 => self.triangle::<T, 3>(first, products),
+                4 => self.triangle::<T, 4>(first, products),
+                _ => self.triangle::<T, PASS>(first, products),
+            };
+        }
+        for earlier in (0..count).step_by(PASS) {
+            for later in (earlier + PASS..count).step_by(4) {
+                self.rectangle::<T, 4>(earlier, later, count, products);
+            }
+        }
+        values
+    }
+
+    /// The products among `N` consecutive derivative streams, and the sum of the values.
+    #[inline(always)]
+    fn triangle<T: Real, const N: usize>(&self, first: usize, products: &mut [V]) -> V {
+        let (value, mut values) = (self.stream::<T>(0), self.zero);
+        let (mut streams, mut sums) = ([value; N], [[self.zero; N]; N]);
+        for a in 0..N {
+            streams[a] = self.stream(1 + first + a);
+        }
+        for n in 0..self.len {
+            let mut x = [self.zero; N];
+            for b in 0..N {
+                x[b] = self.read(streams[b], n);
+                for a in 0..N {
+                    if a <= b {
+                        sums[b][a] = x[a].mul_add(x[b], sums[b][a]);
+                    }
+                }
+            }
+            values = values + self.read(value, n);
+        }
+        for b in 0..N {
+            for a in 0..N {
+                if a <= b {
+                    products[pair_index(first + a, first + b)] = self.total(sums[b][a]);
+                }
+            }
+        }
+        self.total(values)
+    }
+
+    /// The products of one pass of streams with `N` later ones. The last stream pads the latter.
+    #[inline(always)]
+    fn rectangle<T: Real, const N: usize>(
+        &self,
+        earlier: usize,
+        later: usize,
+        count: usize,
+        products: &mut [V],
+    ) {
+        let (mut rows, mut columns) = ([self.stream::<T>(0); PASS], [self.stream::<T>(0); N]);
+        let mut sums = [[self.zero; N]; PASS];
+        for a in 0..PASS {
+            rows[a] = self.stream(1 + earlier + a);
+        }
+        for b in 0..N {
+            columns[b] = self.stream(count.min(1 + later + b));
+        }
+        for n in 0..self.len {
+            let mut y = [self.zero; N];
+            for b in 0..N {
+                y[b] = self.read(columns[b], n);
+            }
+            for a in 0..PASS {
+                let x = self.read(rows[a], n);
+                for b in 0..N {
+                    sums[a][b] = x.mul_add(y[b], sums[a][b]);
+                }
+            }
+        }
+        let sums = sums;
+        for a in 0..PASS {
+            for b in 0..N {
+                products[pair_index(earlier + a, (later + b).min(count - 1))] =
+                    self.total(sums[a][b]);
+            }
+        }
+    }
+}

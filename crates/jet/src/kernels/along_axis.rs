@@ -1,0 +1,187 @@
+//! Primitives that gather several positions along one axis into each result.
+
+use std::sync::Arc;
+
+use super::Kernel;
+use super::lanes::{Lanes, Real};
+use super::memory::{Arena, Span};
+use super::operand::{Operand, Place, Task};
+use crate::{Result, SparseRows, with_lanes};
+
+/// An operand seen as (outer, axis, inner), and a result seen as (outer, row, inner).
+struct Axis<T> {
+    operand: Operand<T>,
+    rows: Arc<SparseRows>,
+    result: Place,
+    streams: usize,
+    outer: usize,
+    len: usize,
+    /// The later axes and the points together.
+    inner: usize,
+}
+
+impl<T: Real> Axis<T> {
+    fn new(task: &Task, axis: usize, rows: &Arc<SparseRows>) -> Result<Self> {
+        let shape = task.operands[0].1;
+        Ok(Self {
+            operand: task.operand(0)?,
+            rows: rows.clone(),
+            result: task.result,
+            streams: task.streams.count(),
+            outer: shape[..axis].iter().product(),
+            len: shape[axis],
+            inner: shape[axis + 1..].iter().product::<usize>() * task.points,
+        })
+    }
+
+    /// Where a row's results start within a stream.
+    #[inline(always)]
+    fn target(&self, outer: usize, row: usize) -> usize {
+        (outer * self.rows.len() + row) * self.inner
+    }
+}
+
+/// Independent partial sums, which hide the latency of addition.
+const PARTIAL_SUMS: usize = 4;
+
+pub(super) struct Mix<T> {
+    axis: Axis<T>,
+    /// Whether each row is a run of neighbours with one weight, as in a sum or a mean.
+    uniform: Vec<bool>,
+}
+
+impl<T: Real> Mix<T> {
+    pub fn new(task: &Task, axis: usize, rows: &Arc<SparseRows>) -> Result<Self> {
+        let uniform = (0..rows.len()).map(|row| {
+            let (indices, weights) = rows.row(row);
+            let follows = |n: usize| indices[n] == indices[0] + n && weights[n] == weights[0];
+            indices.len() > PARTIAL_SUMS && (0..indices.len()).all(follows)
+        });
+        Ok(Self { axis: Axis::new(task, axis, rows)?, uniform: uniform.collect() })
+    }
+
+    #[inline(always)]
+    fn apply<V: Lanes<Scalar = T>>(&self, zero: V, arena: Arena) {
+        let Axis { ref operand, ref rows, result, streams, len, inner, .. } = self.axis;
+        for stream in 0..streams {
+            let out = &result.cells::<T>(arena)[stream * result.stride..];
+            for outer in 0..self.axis.outer {
+                let x = operand.stream(arena, stream).skip(outer * len * inner);
+                for row in 0..rows.len() {
+                    let ((indices, weights), to) = (rows.row(row), self.axis.target(outer, row));
+                    if inner > 1 {
+                        for at in (0..inner).step_by(V::LEN) {
+                            let sum = weighted_sum(zero, x.skip(at), inner, indices, weights);
+                            sum.write_first(inner - at, out, to + at);
+                        }
+                    } else if self.uniform[row] {
+                        let sum = run_sum(zero, x.skip(indices[0]), indices.len());
+                        out[to].set(sum * T::from_f64(weights[0]));
+                    } else {
+                        let terms = indices.iter().zip(weights);
+                        out[to].set(
+                            terms.map(|(&index, &weight)| x.get(index) * T::from_f64(weight)).sum(),
+                        );
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Σ weight·(the vector at index·stride).
+#[inline(always)]
+fn weighted_sum<V: Lanes>(
+    zero: V,
+    x: Span<V::Scalar>,
+    stride: usize,
+    indices: &[usize],
+    weights: &[f64],
+) -> V {
+    let mut sums = [zero; PARTIAL_SUMS];
+    for (indices, weights) in indices.chunks(PARTIAL_SUMS).zip(weights.chunks(PARTIAL_SUMS)) {
+        for n in 0..PARTIAL_SUMS {
+            if n < indices.len() {
+                sums[n] =
+                    zero.read(x, indices[n] * stride).mul_add(zero.splat(weights[n]), sums[n]);
+            }
+        }
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+/// The sum of the first `len` numbers.
+#[inline(always)]
+fn run_sum<V: Lanes>(zero: V, x: Span<V::Scalar>, len: usize) -> V::Scalar {
+    let whole = len / V::LEN * V::LEN;
+    let mut sum = V::select(zero.first(len - whole), zero.read(x, whole), zero);
+    for at in (0..whole).step_by(V::LEN) {
+        sum = sum + zero.read(x, at);
+    }
+    sum.sum()
+}
+
+impl<T: Real> Kernel for Mix<T> {
+    fn run(&self, arena: Arena) {
+        with_lanes!(T, zero => self.apply(zero, arena))
+    }
+}
+
+/// The value picks a winner in each group, and the derivatives follow it. A NaN wins.
+pub(super) struct Max<T>(Axis<T>);
+
+impl<T: Real> Max<T> {
+    pub fn new(task: &Task, axis: usize, groups: &Arc<SparseRows>) -> Result<Self> {
+        Ok(Self(Axis::new(task, axis, groups)?))
+    }
+
+    #[inline(always)]
+    fn apply<V: Lanes<Scalar = T>>(&self, zero: V, arena: Arena) {
+        let Axis { ref operand, ref rows, result, streams, len, inner, .. } = self.0;
+        let (out, mut wins) = (result.cells::<T>(arena), Vec::new());
+        for outer in 0..self.0.outer {
+            let x = operand.stream(arena, 0).skip(outer * len * inner);
+            for row in 0..rows.len() {
+                let (group, to) = (rows.row(row).0, self.0.target(outer, row));
+                if let ([first, rest @ ..], 1) = (group, inner) {
+                    let mut winner = (*first, x.get(*first).to_f64());
+                    for &index in rest {
+                        let value = x.get(index).to_f64();
+                        if value > winner.1 || value.is_nan() {
+                            winner = (index, value);
+                        }
+                    }
+                    for stream in 0..streams {
+                        out[stream * result.stride + to]
+                            .set(x.get(stream * operand.stride() + winner.0));
+                    }
+                    continue;
+                }
+                for at in (0..inner).step_by(V::LEN) {
+                    let mut best = zero.splat(f64::NEG_INFINITY);
+                    wins.clear();
+                    for index in group {
+                        let value = zero.read(x, index * inner + at);
+                        let takes_lead = best.lt(value) | !value.equals(value);
+                        best = V::select(takes_lead, value, best);
+                        wins.push(takes_lead);
+                    }
+                    best.write_first(inner - at, out, to + at);
+                    for stream in 1..streams {
+                        let (x, mut chosen) = (x.skip(stream * operand.stride() + at), zero);
+                        for (index, &takes_lead) in group.iter().zip(&wins) {
+                            chosen = V::select(takes_lead, zero.read(x, index * inner), chosen);
+                        }
+                        chosen.write_first(inner - at, out, stream * result.stride + to + at);
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl<T: Real> Kernel for Max<T> {
+    fn run(&self, arena: Arena) {
+        with_lanes!(T, zero => self.apply(zero, arena))
+    }
+}

@@ -1,0 +1,314 @@
+//! SIMD vectors that read like numbers, so that each formula is written once for every precision
+//! and instruction set.
+
+use std::cell::Cell;
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
+
+use fearless_simd::SimdFloatElement;
+use fearless_simd::prelude::*;
+
+use super::memory::Span;
+use crate::Precision;
+
+/// `f32` or `f64`.
+pub trait Real: SimdFloatElement + Send + Sync + 'static {
+    /// Which of the two it is.
+    const PRECISION: Precision;
+    /// The nearest number of this type.
+    fn from_f64(value: f64) -> Self;
+    /// The same number in double precision.
+    fn to_f64(self) -> f64;
+}
+
+macro_rules! real {
+    ($type:ty, $precision:ident) => {
+        impl Real for $type {
+            const PRECISION: Precision = Precision::$precision;
+
+            #[inline(always)]
+            fn from_f64(value: f64) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+        }
+    };
+}
+real!(f32, Float32);
+real!(f64, Float64);
+
+/// The four operations, with `Rhs` on the right.
+pub trait Arithmetic<Rhs>:
+    Add<Rhs, Output = Self>
+    + Sub<Rhs, Output = Self>
+    + Mul<Rhs, Output = Self>
+    + Div<Rhs, Output = Self>
+    + Sized
+{
+}
+
+impl<V, Rhs> Arithmetic<Rhs> for V where
+    V: Add<Rhs, Output = V> + Sub<Rhs, Output = V> + Mul<Rhs, Output = V> + Div<Rhs, Output = V>
+{
+}
+
+/// A vector of numbers that are worked on together. [`with_lanes!`](crate::with_lanes) makes one.
+///
+/// Holding a vector proves that the processor has its instructions, so new vectors are made from
+/// an existing one, by convention named `zero`. Functions of vectors must be `#[inline(always)]`.
+pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> {
+    /// The type in each lane.
+    type Scalar: Real;
+    /// One truth value per lane.
+    type Mask: Copy
+        + BitAnd<Output = Self::Mask>
+        + BitOr<Output = Self::Mask>
+        + Not<Output = Self::Mask>;
+    /// The number of lanes.
+    const LEN: usize;
+
+    /// One number in every lane.
+    fn repeat(self, value: Self::Scalar) -> Self;
+    /// A vector from the number for each lane.
+    fn build(self, lane: impl FnMut(usize) -> Self::Scalar) -> Self;
+    /// The first `LEN` numbers of a slice.
+    fn load(self, values: &[Self::Scalar]) -> Self;
+    /// Overwrites the first `LEN` numbers of a slice.
+    fn store(self, values: &mut [Self::Scalar]);
+    /// The lanes.
+    fn lanes(&self) -> &[Self::Scalar];
+
+    /// self·a + b
+    fn mul_add(self, a: Self, b: Self) -> Self;
+    /// √self
+    fn sqrt(self) -> Self;
+    /// |self|
+    fn abs(self) -> Self;
+    /// |self| with the sign of `sign`.
+    fn copysign(self, sign: Self) -> Self;
+    /// The larger of the two, and NaN if `other` is NaN.
+    fn max(self, other: Self) -> Self;
+    /// The smaller of the two, and NaN if `other` is NaN.
+    fn min(self, other: Self) -> Self;
+    /// The largest whole number that is not greater.
+    fn floor(self) -> Self;
+    /// The nearest whole number, and the even one at a half.
+    fn round(self) -> Self;
+    /// The number whose exponent is the low bits of this one's mantissa.
+    fn low_bits_as_exponent(self) -> Self;
+    /// The sum of the lanes.
+    fn sum(self) -> Self::Scalar;
+
+    /// self < other
+    fn lt(self, other: Self) -> Self::Mask;
+    /// self ≤ other
+    fn le(self, other: Self) -> Self::Mask;
+    /// self = other
+    fn equals(self, other: Self) -> Self::Mask;
+    /// `yes` in the lanes of the mask, and `no` in the others.
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    /// Whether the mask holds in some lane.
+    fn any(mask: Self::Mask) -> bool;
+    /// The mask of the first `count` lanes, for `count < LEN`.
+    fn first(self, count: usize) -> Self::Mask;
+
+    /// One constant in every lane.
+    #[inline(always)]
+    fn splat(self, value: f64) -> Self {
+        self.repeat(Self::Scalar::from_f64(value))
+    }
+
+    /// 1 / self
+    #[inline(always)]
+    fn recip(self) -> Self {
+        self.splat(1.0) / self
+    }
+
+    /// The lanes that are neither infinite nor NaN.
+    #[inline(always)]
+    fn is_finite(self) -> Self::Mask {
+        self.abs().lt(self.splat(f64::INFINITY))
+    }
+
+    /// A scalar function of each lane, for functions too rare to deserve a vector form.
+    #[inline(always)]
+    fn map(self, function: impl Fn(f64) -> f64) -> Self {
+        self.build(
+            #[inline(always)]
+            |lane| Self::Scalar::from_f64(function(self.lanes()[lane].to_f64())),
+        )
+    }
+
+    /// The vector that starts at an index.
+    #[inline(always)]
+    fn read(self, from: Span<Self::Scalar>, at: usize) -> Self {
+        // SAFETY: `part` has checked that `LEN` numbers are there.
+        unsafe { self.read_unchecked(from.part(at, Self::LEN), 0) }
+    }
+
+    /// [`read`](Self::read) for the innermost loop of a matrix product.
+    ///
+    /// # Safety
+    /// `at + LEN` must not be past the end of the span.
+    #[inline(always)]
+    unsafe fn read_unchecked(self, from: Span<Self::Scalar>, at: usize) -> Self {
+        // SAFETY: the caller vouches for the range, and nothing writes while the slice lives.
+        self.load(unsafe { std::slice::from_raw_parts(from.as_ptr().add(at), Self::LEN) })
+    }
+
+    /// Writes the vector at an index.
+    #[inline(always)]
+    fn write(self, to: &[Cell<Self::Scalar>], at: usize) {
+        let cells = &to[at..][..Self::LEN];
+        // SAFETY: cells are writable and laid out as their contents, and no other reference to
+        // them is used while the slice lives.
+        self.store(unsafe { std::slice::from_raw_parts_mut(cells.as_ptr() as *mut _, Self::LEN) });
+    }
+
+    /// Writes at most `count` lanes at an index, and leaves the numbers after them as they are.
+    #[inline(always)]
+    fn write_first(self, count: usize, to: &[Cell<Self::Scalar>], at: usize) {
+        if count >= Self::LEN {
+            self.write(to, at);
+        } else {
+            Self::select(self.first(count), self, self.read(to.into(), at)).write(to, at);
+        }
+    }
+}
+
+/// The native vector of `T` in the instruction set `S`.
+#[derive(Clone, Copy)]
+pub struct Vector<T: Real, S: Simd>(T::Native<S>);
+
+impl<T: Real, S: Simd> Vector<T, S> {
+    /// The vector of zeros.
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        Self(T::Native::<S>::splat(simd, T::default()))
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident),*) => {$(
+        impl<T: Real, S: Simd> $trait for Vector<T, S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0.$method(other.0))
+            }
+        }
+
+        impl<T: Real, S: Simd> $trait<f64> for Vector<T, S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: f64) -> Self {
+                self.$method(self.splat(other))
+            }
+        }
+    )*};
+}
+operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl<T: Real, S: Simd> Neg for Vector<T, S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self(-self.0)
+    }
+}
+
+/// Methods that the native vector has under another name, or under the same one.
+macro_rules! forward {
+    ($($method:ident($($argument:ident),*) = $native:ident;)*) => {$(
+        #[inline(always)]
+        fn $method(self, $($argument: Self),*) -> Self {
+            Self(self.0.$native($($argument.0),*))
+        }
+    )*};
+    (masks $($method:ident = $native:ident;)*) => {$(
+        #[inline(always)]
+        fn $method(self, other: Self) -> Self::Mask {
+            self.0.$native(other.0)
+        }
+    )*};
+}
+
+impl<T: Real, S: Simd> Lanes for Vector<T, S> {
+    type Scalar = T;
+    type Mask = <T::Native<S> as SimdBase<S>>::Mask;
+    const LEN: usize = T::Native::<S>::LEN;
+
+    forward! {
+        mul_add(a, b) = mul_add;
+        sqrt() = sqrt;
+        abs() = abs;
+        copysign(sign) = copysign;
+        max(other) = max;
+        min(other) = min;
+        floor() = floor;
+        round() = round_ties_even;
+    }
+
+    forward! {
+        masks
+        lt = simd_lt;
+        le = simd_le;
+        equals = simd_eq;
+    }
+
+    #[inline(always)]
+    fn repeat(self, value: T) -> Self {
+        Self(T::Native::<S>::splat(self.0.token(), value))
+    }
+
+    #[inline(always)]
+    fn build(self, lane: impl FnMut(usize) -> T) -> Self {
+        Self(T::Native::<S>::from_fn(self.0.token(), lane))
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[T]) -> Self {
+        Self(T::Native::<S>::from_slice(self.0.token(), &values[..Self::LEN]))
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [T]) {
+        self.0.store_slice(&mut values[..Self::LEN]);
+    }
+
+    #[inline(always)]
+    fn lanes(&self) -> &[T] {
+        self.0.as_slice()
+    }
+
+    #[inline(always)]
+    fn low_bits_as_exponent(self) -> Self {
+        Self(T::Native::<S>::from_bits(self.0.to_bits() << T::PRECISION.mantissa_bits()))
+    }
+
+    #[inline(always)]
+    fn sum(self) -> T {
+        self.0.reduce_sum()
+    }
+
+    #[inline(always)]
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
+        Self(mask.select(yes.0, no.0))
+    }
+
+    #[inline(always)]
+    fn any(mask: Self::Mask) -> bool {
+        mask.any_true()
+    }
+
+    #[inline(always)]
+    fn first(self, count: usize) -> Self::Mask {
+        Self::Mask::from_bitmask(self.0.token(), (1 << count) - 1)
+    }
+}

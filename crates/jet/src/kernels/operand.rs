@@ -1,0 +1,139 @@
+//! What the planner hands to a kernel, and how the kernel finds its operands again.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use super::lanes::Real;
+use super::memory::{Arena, Buffer, Span};
+use crate::tensor::row_major_strides;
+use crate::{Result, Streams, Tensor};
+
+/// Where a block of jets lies in the arena.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Place {
+    /// Its first cache line.
+    pub line: usize,
+    /// The numbers from one stream to the next: a whole number of lines.
+    pub stride: usize,
+}
+
+impl Place {
+    #[inline(always)]
+    pub fn cells<T: Real>(self, arena: Arena<'_>) -> &[Cell<T>] {
+        arena.cells(self.line)
+    }
+}
+
+/// A constant, read through strides so that transposed weights are not copied twice.
+#[derive(Clone)]
+pub(crate) struct Weights {
+    pub tensor: Tensor,
+    pub offset: usize,
+    pub strides: Vec<isize>,
+}
+
+impl From<Tensor> for Weights {
+    fn from(tensor: Tensor) -> Self {
+        Self { offset: 0, strides: row_major_strides(tensor.shape()), tensor }
+    }
+}
+
+/// One operand of a task.
+pub(crate) enum Argument {
+    Jets(Place),
+    Constant(Weights),
+}
+
+/// Everything that a kernel is built from.
+pub(crate) struct Task<'a> {
+    pub streams: Streams,
+    /// The points in a block.
+    pub points: usize,
+    /// Each operand with its shape at one point.
+    pub operands: Vec<(Argument, &'a [usize])>,
+    pub shape: &'a [usize],
+    pub result: Place,
+}
+
+impl Task<'_> {
+    pub fn varies(&self, operand: usize) -> bool {
+        matches!(self.operands[operand].0, Argument::Jets(_))
+    }
+
+    /// Leibniz's rule for a product of the first two operands.
+    pub fn leibniz(&self) -> Vec<Vec<(usize, usize)>> {
+        self.streams.leibniz(self.varies(0), self.varies(1))
+    }
+
+    /// An operand in row-major order.
+    pub fn operand<T: Real>(&self, operand: usize) -> Result<Operand<T>> {
+        match &self.operands[operand] {
+            (Argument::Jets(place), _) => Ok(Operand::Jets(*place)),
+            (Argument::Constant(weights), shape) => {
+                Operand::constant(shape.iter().product(), |cells| {
+                    let indices = offsets(shape, &weights.strides, weights.offset);
+                    for (cell, index) in cells.iter().zip(indices) {
+                        cell.set(T::from_f64(weights.tensor.get(index)));
+                    }
+                })
+            }
+        }
+    }
+}
+
+/// An operand as a kernel keeps it.
+pub(crate) enum Operand<T> {
+    Jets(Place),
+    /// One stream, the same at every point.
+    Constant(Buffer, PhantomData<T>),
+}
+
+impl<T: Real> Operand<T> {
+    pub fn constant(len: usize, fill: impl FnOnce(&[Cell<T>])) -> Result<Self> {
+        Ok(Self::Constant(Buffer::filled(len, fill)?, PhantomData))
+    }
+
+    pub fn varies(&self) -> bool {
+        matches!(self, Self::Jets(_))
+    }
+
+    /// The numbers from one stream to the next.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        match self {
+            Self::Jets(place) => place.stride,
+            Self::Constant(..) => 0,
+        }
+    }
+
+    /// The numbers from the start of a stream on.
+    #[inline(always)]
+    pub fn stream<'a>(&'a self, arena: Arena<'a>, stream: usize) -> Span<'a, T> {
+        match self {
+            Self::Jets(place) => Span::from(place.cells::<T>(arena)).skip(stream * place.stride),
+            Self::Constant(buffer, _) => buffer.span(),
+        }
+    }
+}
+
+/// start + index·strides, for every index of a shape in row-major order.
+pub(crate) fn offsets(
+    shape: &[usize],
+    strides: &[isize],
+    start: usize,
+) -> impl Iterator<Item = usize> {
+    let (mut index, mut offset) = (vec![0; shape.len()], start);
+    (0..shape.iter().product()).map(move |_| {
+        let current = offset;
+        for axis in (0..shape.len()).rev() {
+            index[axis] += 1;
+            offset = offset.wrapping_add_signed(strides[axis]);
+            if index[axis] < shape[axis] {
+                break;
+            }
+            index[axis] = 0;
+            offset = offset.wrapping_add_signed(-strides[axis] * shape[axis] as isize);
+        }
+        current
+    })
+}

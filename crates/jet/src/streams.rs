@@ -1,0 +1,80 @@
+//! The streams of a jet: a value with its derivatives along the coordinates.
+
+/// Which derivatives a jet carries.
+///
+/// Stream 0 is the value. Then come ∂ᵢ for each coordinate, and ∂ᵢⱼ for each pair i ≤ j in the
+/// order 00, 01, 11, 02, 12, 22, …
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Streams {
+    /// The number of coordinates, k.
+    pub coordinates: usize,
+    /// Whether second derivatives are carried.
+    pub second_order: bool,
+}
+
+/// The place of the unordered pair {i, j} in the order 00, 01, 11, 02, 12, 22, …
+#[inline(always)]
+pub const fn pair_index(i: usize, j: usize) -> usize {
+    if i <= j { pair_count(j) + i } else { pair_count(i) + j }
+}
+
+/// The number of unordered pairs of `n` things, repeats included.
+#[inline(always)]
+pub const fn pair_count(n: usize) -> usize {
+    n * (n + 1) / 2
+}
+
+impl Streams {
+    /// The value alone.
+    pub const VALUE: Self = Self { coordinates: 0, second_order: false };
+
+    /// The number of streams.
+    #[inline(always)]
+    pub const fn count(self) -> usize {
+        1 + self.coordinates + if self.second_order { pair_count(self.coordinates) } else { 0 }
+    }
+
+    /// The stream of ∂ᵢ.
+    #[inline(always)]
+    pub const fn first(self, i: usize) -> usize {
+        1 + i
+    }
+
+    /// The stream of ∂ᵢⱼ.
+    #[inline(always)]
+    pub const fn second(self, i: usize, j: usize) -> usize {
+        1 + self.coordinates + pair_index(i, j)
+    }
+
+    /// Leibniz's rule: for each stream of a product ab, the pairs (stream of a, stream of b) whose
+    /// products add up to it. A constant factor has only stream 0.
+    pub(crate) fn leibniz(self, a_varies: bool, b_varies: bool) -> Vec<Vec<(usize, usize)>> {
+        let mut terms = vec![vec![(0, 0)]];
+        terms.extend((1..=self.coordinates).map(|s| vec![(s, 0), (0, s)]));
+        for j in (0..self.coordinates).filter(|_| self.second_order) {
+            for i in 0..=j {
+                let (ij, i, j) = (self.second(i, j), self.first(i), self.first(j));
+                terms.push(vec![(ij, 0), (0, ij), (i, j), (j, i)]);
+            }
+        }
+        for stream in &mut terms {
+            stream.retain(|&(a, b)| (a == 0 || a_varies) && (b == 0 || b_varies));
+        }
+        terms
+    }
+}
+
+/// Evaluates an expression once for each small number of coordinates and once for all others, so
+/// that the compiler can unroll the loops over them in the common cases.
+#[macro_export]
+macro_rules! unrolled {
+    ($streams:ident for $($count:literal),+ => $body:expr) => {
+        match $streams.coordinates {
+            $($count => {
+                let $streams = $crate::Streams { coordinates: $count, ..$streams };
+                $body
+            })+
+            _ => $body,
+        }
+    };
+}

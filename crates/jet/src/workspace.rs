@@ -1,0 +1,65 @@
+//! Running a program on one block of points after another.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::kernels::Buffer;
+use crate::plan::Step;
+use crate::{Jets, Program, Result};
+
+/// One thread's memory for running a [`Program`].
+pub struct Workspace<'p> {
+    program: &'p Program,
+    memory: Buffer,
+    next_step: usize,
+    stop: Option<&'p AtomicBool>,
+}
+
+impl Program {
+    /// Memory for one thread.
+    pub fn workspace(&self) -> Result<Workspace<'_>> {
+        let memory = Buffer::new(self.arena_bytes)?;
+        Ok(Workspace { program: self, memory, next_step: self.steps.len(), stop: None })
+    }
+}
+
+impl<'p> Workspace<'p> {
+    /// Makes [`next_tap`](Self::next_tap) give up between kernels once the flag is set.
+    pub fn stopping_on(self, stop: &'p AtomicBool) -> Self {
+        Self { stop: Some(stop), ..self }
+    }
+
+    /// Begins a block with these inputs, one point after another. A short block repeats its last.
+    pub fn start(&mut self, inputs: &[f64]) {
+        let Program { input, block, streams, .. } = *self.program;
+        let cells = input.place.cells::<f64>(self.memory.arena());
+        let last = (inputs.len() / input.units.max(1)).checked_sub(1);
+        for (unit, last) in (0..input.units).zip(last.into_iter().cycle()) {
+            for (point, cell) in cells[unit * block..][..block].iter().enumerate() {
+                cell.set(inputs[point.min(last) * input.units + unit]);
+            }
+            for stream in 1..streams.count() {
+                let slope = f64::from(stream == streams.first(unit));
+                let cells = &cells[stream * input.place.stride + unit * block..][..block];
+                cells.iter().for_each(|cell| cell.set(slope));
+            }
+        }
+        self.next_step = 0;
+    }
+
+    /// Runs on to the next tap, and gives its index and its jets. `None` ends the block.
+    pub fn next_tap(&mut self) -> Option<(usize, Jets<'_>)> {
+        let Program { ref steps, block, streams, .. } = *self.program;
+        let arena = self.memory.arena();
+        while !self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+            let step = steps.get(self.next_step)?;
+            self.next_step += 1;
+            match step {
+                Step::Run(kernel) => kernel.run(arena),
+                Step::Tap(tap, stored) => {
+                    return Some((*tap, Jets::new(arena, *stored, streams, block)));
+                }
+            }
+        }
+        None
+    }
+}

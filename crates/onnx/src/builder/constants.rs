@@ -1,0 +1,114 @@
+//! Making constants, and reading those that shapes and indices depend on.
+
+use pullback_jet::{Graph, NodeId, Op, Tensor};
+
+use super::{Builder, Id};
+use crate::Result;
+use crate::error::ensure;
+
+/// The longest chain of operations that is followed to see whether it gives a known number.
+const MAX_SCALAR_DEPTH: usize = 6;
+
+impl Builder {
+    pub fn constant(&mut self, tensor: Tensor) -> Result<Id> {
+        let node = self.graph.constant(tensor)?;
+        self.push(node, None)
+    }
+
+    pub fn tensor(&mut self, shape: &[usize], values: Vec<f64>) -> Result<Id> {
+        self.constant(Tensor::new(shape, values)?)
+    }
+
+    pub fn scalar(&mut self, value: f64) -> Result<Id> {
+        self.constant(Tensor::scalar(value))
+    }
+
+    pub fn vector(&mut self, values: impl IntoIterator<Item = f64>) -> Result<Id> {
+        let values: Vec<_> = values.into_iter().collect();
+        self.tensor(&[values.len()], values)
+    }
+
+    pub fn filled(&mut self, shape: &[usize], value: f64) -> Result<Id> {
+        let value = self.scalar(value)?;
+        self.broadcast(value, shape)
+    }
+
+    /// A constant matrix with the given element at each row and column.
+    pub fn matrix(
+        &mut self,
+        [rows, columns]: [usize; 2],
+        element: impl Fn(i64, i64) -> f64,
+    ) -> Result<Id> {
+        self.spend(rows.saturating_mul(columns))?;
+        let at = |index: usize| element((index / columns) as i64, (index % columns) as i64);
+        self.tensor(&[rows, columns], (0..rows * columns).map(at).collect())
+    }
+
+    /// The elements of a term that must not depend on the input.
+    pub fn values(&mut self, x: Id) -> Result<Vec<f64>> {
+        ensure!(!self.varies(x), "a shape, an index or a setting depends on the input");
+        let node = self.node(x);
+        if self.size(x) == 0 {
+            return Ok(Vec::new());
+        }
+        self.spend(self.size(x))?;
+        if let Op::Constant(tensor) = &self.graph[unshaped(&self.graph, node)].op {
+            return Ok(tensor.to_vec());
+        }
+        let steps = self.graph.ancestors(&[node]).into_iter().map(|id| &self.graph[id]);
+        // A step costs about as much as 64 elements, however small it is.
+        self.spend(steps.map(|step| 64 + step.size()).sum())?;
+        let value = self.graph.constant_value(node)?;
+        let values = value.to_vec();
+        self.terms[x.0].node = self.graph.constant(value)?;
+        Ok(values)
+    }
+
+    /// The elements as integers. The largest int64, which ends an open slice, comes back as it was.
+    pub fn integers(&mut self, x: Id) -> Result<Vec<i64>> {
+        Ok(self.values(x)?.into_iter().map(|value| value as i64).collect())
+    }
+
+    /// The one element of a constant.
+    pub fn number(&mut self, x: Id) -> Result<f64> {
+        ensure!(self.size(x) == 1, "one number is needed, not the shape {:?}", self.shape(x));
+        Ok(self.values(x)?[0])
+    }
+
+    /// The value of a term that is known to be one constant number.
+    pub fn as_number(&self, x: Id) -> Option<f64> {
+        as_number(&self.graph, self.node(x))
+    }
+
+    /// A function of two constants, computed element by element.
+    pub fn fold(&mut self, a: Id, b: Id, function: impl Fn(f64, f64) -> f64) -> Result<Id> {
+        let shape = self.common_shape(a, b)?;
+        let (a, b) = (self.broadcast(a, &shape)?, self.broadcast(b, &shape)?);
+        let pairs = self.values(a)?.into_iter().zip(self.values(b)?);
+        self.tensor(&shape, pairs.map(|(a, b)| function(a, b)).collect())
+    }
+}
+
+/// The node behind any reshapes.
+pub(super) fn unshaped(graph: &Graph, mut node: NodeId) -> NodeId {
+    while matches!(graph[node].op, Op::Reshape) {
+        node = graph[node].operands[0];
+    }
+    node
+}
+
+/// The value of a node that is one constant number, and plain to compute.
+pub(super) fn as_number(graph: &Graph, node: NodeId) -> Option<f64> {
+    fn is_plain(graph: &Graph, node: NodeId, depth: usize) -> bool {
+        let node = &graph[node];
+        let operands_are = || node.operands.iter().all(|&id| is_plain(graph, id, depth - 1));
+        depth > 0 && node.size() <= 16 && node.operands.len() <= 3 && operands_are()
+    }
+    if graph[node].varies || graph[node].size() != 1 || !is_plain(graph, node, MAX_SCALAR_DEPTH) {
+        return None;
+    }
+    match &graph[unshaped(graph, node)].op {
+        Op::Constant(tensor) => Some(tensor.get(0)),
+        _ => Some(graph.constant_value(node).ok()?.get(0)),
+    }
+}

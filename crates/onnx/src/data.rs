@@ -1,0 +1,163 @@
+//! The elements of constants, from the file itself or from a data file beside it.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Component, Path};
+
+use half::{bf16, f16};
+use pullback_jet::{Tensor, Values};
+
+use crate::proto::{DataType, TensorProto, entry};
+use crate::{Error, Result};
+
+/// What a tensor's elements are. Integers and booleans are held as doubles, which is exact up to
+/// 2⁵³, so that each operator is written once for all three.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Real,
+    Integer,
+    Boolean,
+    /// Strings, complex numbers and quantised types.
+    Other,
+}
+
+impl Kind {
+    pub fn of(data_type: i64) -> Self {
+        use DataType::*;
+        match i32::try_from(data_type).ok().and_then(|code| DataType::try_from(code).ok()) {
+            Some(Float | Double | Float16 | Bfloat16) => Self::Real,
+            Some(Bool) => Self::Boolean,
+            Some(_) => Self::Integer,
+            None => Self::Other,
+        }
+    }
+}
+
+/// The `data_location` of a tensor whose elements are in another file.
+const EXTERNAL: i32 = 1;
+
+/// Reads a constant. `folder` is where its data file may be.
+pub(crate) fn decode(proto: &TensorProto, folder: Option<&Path>) -> Result<Tensor> {
+    let corrupt = |cause: &str| Error::Corrupt(format!("the tensor {:?} {cause}", proto.name));
+    let data_type =
+        DataType::try_from(proto.data_type).map_err(|_| corrupt("has no known type"))?;
+    let shape: Option<Vec<usize>> = proto.dims.iter().map(|&axis| axis.try_into().ok()).collect();
+    let shape = shape.ok_or_else(|| corrupt("has an axis of negative length"))?;
+    let size = shape.iter().try_fold(width(data_type), |size, &axis| size.checked_mul(axis));
+    let size = size.ok_or_else(|| corrupt("is absurdly large"))?;
+    let values = if proto.data_location == EXTERNAL {
+        from_bytes(data_type, &read_external(proto, size, folder)?)
+    } else if proto.raw_data.is_empty() {
+        from_fields(data_type, proto)
+    } else if proto.raw_data.len() == size {
+        from_bytes(data_type, &proto.raw_data)
+    } else {
+        return Err(corrupt(&format!("has {} bytes, and needs {size}", proto.raw_data.len())));
+    };
+    Tensor::new(&shape, values).map_err(|cause| corrupt(&format!("is malformed: {cause}")))
+}
+
+/// Writes a constant so that [`decode`] gives it back.
+pub(crate) fn encode(name: &str, tensor: &Tensor, kind: Kind) -> TensorProto {
+    let whole = (0..tensor.len()).map(|index| tensor.get(index) as i64);
+    let (data_type, bytes): (_, Vec<u8>) = match (kind, tensor.values()) {
+        (Kind::Boolean, _) => (DataType::Bool, whole.map(|value| value as u8).collect()),
+        (Kind::Integer, _) => (DataType::Int64, whole.flat_map(i64::to_le_bytes).collect()),
+        (_, Values::Float32(values)) => {
+            (DataType::Float, values.iter().flat_map(|value| value.to_le_bytes()).collect())
+        }
+        (_, Values::Float64(values)) => {
+            (DataType::Double, values.iter().flat_map(|value| value.to_le_bytes()).collect())
+        }
+    };
+    TensorProto {
+        name: name.into(),
+        dims: tensor.shape().iter().map(|&axis| axis as i64).collect(),
+        data_type: data_type.into(),
+        raw_data: bytes.into(),
+        ..TensorProto::default()
+    }
+}
+
+/// The bytes in one element.
+fn width(data_type: DataType) -> usize {
+    use DataType::*;
+    match data_type {
+        Bool | Int8 | Uint8 => 1,
+        Int16 | Uint16 | Float16 | Bfloat16 => 2,
+        Int32 | Uint32 | Float => 4,
+        Int64 | Uint64 | Double => 8,
+    }
+}
+
+fn from_bytes(data_type: DataType, bytes: &[u8]) -> Values {
+    macro_rules! read {
+        ($stored:ty, $convert:expr) => {{
+            let stored = bytes.as_chunks().0.iter().map(|&chunk| <$stored>::from_le_bytes(chunk));
+            stored.map($convert).collect::<Vec<_>>().into()
+        }};
+    }
+    match data_type {
+        DataType::Float => read!(f32, f32::from),
+        DataType::Double => read!(f64, f64::from),
+        DataType::Float16 => read!(f16, f32::from),
+        DataType::Bfloat16 => read!(bf16, f32::from),
+        DataType::Bool => read!(u8, |byte| f32::from(byte != 0)),
+        DataType::Uint8 => read!(u8, f32::from),
+        DataType::Int8 => read!(i8, f32::from),
+        DataType::Uint16 => read!(u16, f32::from),
+        DataType::Int16 => read!(i16, f32::from),
+        DataType::Uint32 => read!(u32, f64::from),
+        DataType::Int32 => read!(i32, f64::from),
+        DataType::Uint64 => read!(u64, |value| value as f64),
+        DataType::Int64 => read!(i64, |value| value as f64),
+    }
+}
+
+fn from_fields(data_type: DataType, proto: &TensorProto) -> Values {
+    let doubles = |values: &mut dyn Iterator<Item = f64>| values.collect::<Vec<_>>().into();
+    match data_type {
+        DataType::Float => proto.float_data.clone().into(),
+        DataType::Double => proto.double_data.clone().into(),
+        DataType::Int64 => doubles(&mut proto.int64_data.iter().map(|&value| value as f64)),
+        DataType::Uint32 | DataType::Uint64 => {
+            doubles(&mut proto.uint64_data.iter().map(|&value| value as f64))
+        }
+        // Each narrower element is in the low bytes of an int32.
+        _ => {
+            let low = |value: &i32| value.to_le_bytes().into_iter().take(width(data_type));
+            from_bytes(data_type, &proto.int32_data.iter().flat_map(low).collect::<Vec<_>>())
+        }
+    }
+}
+
+/// The `size` bytes of a tensor from its data file, which must lie within `folder`.
+fn read_external(proto: &TensorProto, size: usize, folder: Option<&Path>) -> Result<Vec<u8>> {
+    let location = entry(&proto.external_data, "location").unwrap_or_default();
+    let read = || -> std::result::Result<Vec<u8>, Box<dyn std::error::Error>> {
+        let folder = folder.ok_or("a model given as bytes has no folder")?;
+        let outside = "it is outside the model's folder";
+        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if !Path::new(location).components().all(descends) {
+            return Err(outside.into());
+        }
+        let path = folder.join(location).canonicalize()?;
+        if !path.starts_with(folder.canonicalize()?) {
+            return Err(outside.into());
+        }
+        let number = |key| entry(&proto.external_data, key).map(str::parse::<u64>).transpose();
+        let (offset, length) = (number("offset")?.unwrap_or(0), number("length")?);
+        if length.is_some_and(|length| length != size as u64) {
+            return Err(format!("the length of {:?} does not fit its shape", proto.name).into());
+        }
+        let metadata = path.metadata()?;
+        if !metadata.is_file() || metadata.len() < offset.saturating_add(size as u64) {
+            return Err(format!("it is too short to hold {:?}", proto.name).into());
+        }
+        let (mut file, mut bytes) = (File::open(path)?, vec![0; size]);
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    };
+    read().map_err(|cause| Error::ExternalData { file: location.into(), cause: cause.to_string() })
+}

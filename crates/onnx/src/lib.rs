@@ -1,0 +1,20 @@
+//! The ONNX importer. It knows the file format, the operators and their changes between opsets,
+//! and how exporters name layers; it knows nothing of derivatives or geometry.
+//!
+//! [`OnnxModel::load`] reads a file once. [`OnnxModel::lower`] then writes the part that some
+//! layers need as a [`pullback_jet::Network`], for one sample of a known shape.
+
+mod builder;
+mod data;
+mod error;
+mod inputs;
+mod layers;
+mod lower;
+mod model;
+mod ops;
+mod program;
+pub mod proto;
+
+pub use error::{Error, Result};
+pub use layers::LayerInfo;
+pub use model::OnnxModel;

@@ -1,0 +1,167 @@
+//! Arithmetic and the elementary functions, element by element.
+
+use pullback_jet::{Comparison, Function};
+
+use super::Call;
+use super::Operator::{self, Map, One};
+use crate::Result;
+use crate::builder::{Builder, Id};
+use crate::data::Kind;
+use crate::error::ensure;
+
+/// Constants up to this size may be part of a shape, where 49 / 49 must be exactly 1.
+const SMALL: usize = 64;
+
+type Binary = fn(&mut Builder, Id, Id) -> Result<Id>;
+
+pub(super) fn find(name: &str) -> Option<Operator> {
+    Some(match name {
+        "Abs" => Map(Function::Abs),
+        "Acos" => Map(Function::Acos),
+        "Acosh" => Map(Function::Acosh),
+        "Asin" => Map(Function::Asin),
+        "Asinh" => Map(Function::Asinh),
+        "Atan" => Map(Function::Atan),
+        "Atanh" => Map(Function::Atanh),
+        "Cos" => Map(Function::Cos),
+        "Cosh" => Map(Function::Cosh),
+        "Erf" => Map(Function::Erf),
+        "Exp" => Map(Function::Exp),
+        "Floor" => Map(Function::Floor),
+        "Log" => Map(Function::Log),
+        "Reciprocal" => Map(Function::Reciprocal),
+        "Round" => Map(Function::Round),
+        "Sign" => Map(Function::Sign),
+        "Sin" => Map(Function::Sin),
+        "Sinh" => Map(Function::Sinh),
+        "Sqrt" => Map(Function::Sqrt),
+        "Tan" => Map(Function::Tan),
+        "Neg" => One(|c, b| b.scale(c.input(0)?, -1.0)),
+        "Ceil" => One(ceil),
+        "Add" | "Sum" => One(|c, b| exact(c, b, Builder::add)),
+        "Sub" => One(|c, b| exact(c, b, Builder::sub)),
+        "Mul" => One(|c, b| exact(c, b, Builder::mul)),
+        "Max" => One(|c, b| chain(c, b, larger)),
+        "Min" => One(|c, b| chain(c, b, smaller)),
+        "Mean" => One(mean),
+        "Div" => One(divide),
+        "Mod" => One(remainder),
+        "Pow" => One(power),
+        "Scaler" => One(scaler),
+        _ => return None,
+    })
+}
+
+/// A binary operation, applied to all inputs from left to right.
+fn chain(c: &Call, b: &mut Builder, operation: Binary) -> Result<Id> {
+    let inputs = c.inputs()?;
+    inputs[1..].iter().try_fold(inputs[0], |result, &x| operation(b, result, x))
+}
+
+fn exact(c: &Call, b: &mut Builder, operation: Binary) -> Result<Id> {
+    let result = chain(c, b, operation)?;
+    check_exact(c, b, result)?;
+    Ok(result)
+}
+
+/// Refuses integers that a double may have rounded.
+fn check_exact(c: &Call, b: &mut Builder, x: Id) -> Result<()> {
+    if c.kind() == Kind::Integer && !b.varies(x) {
+        let is_exact = b.values(x)?.iter().all(|value| value.abs() < 2_f64.powi(53));
+        ensure!(is_exact, "an integer is undefined, or past the limit of 2^53");
+    }
+    Ok(())
+}
+
+/// A function of two constant inputs, rounded towards zero if it gives integers.
+fn fold(c: &Call, b: &mut Builder, function: impl Fn(f64, f64) -> f64) -> Result<Id> {
+    let round = if c.kind() == Kind::Integer { f64::trunc } else { std::convert::identity };
+    let result = b.fold(c.input(0)?, c.input(1)?, |x, y| round(function(x, y)))?;
+    check_exact(c, b, result)?;
+    Ok(result)
+}
+
+fn should_fold(c: &Call, b: &Builder) -> Result<bool> {
+    let is_small = |&x: &Id| !b.varies(x) && b.size(x) <= SMALL;
+    Ok(c.kind() == Kind::Integer || c.inputs()?.iter().all(is_small))
+}
+
+pub(super) fn larger(b: &mut Builder, x: Id, y: Id) -> Result<Id> {
+    let keeps_y = b.compare(Comparison::Greater, y, x)?;
+    b.select(keeps_y, y, x)
+}
+
+pub(super) fn smaller(b: &mut Builder, x: Id, y: Id) -> Result<Id> {
+    let keeps_y = b.compare(Comparison::Greater, x, y)?;
+    b.select(keeps_y, y, x)
+}
+
+/// `x`, rounded towards zero.
+pub(super) fn truncate(b: &mut Builder, x: Id) -> Result<Id> {
+    let (sign, size) = (b.map(Function::Sign, x)?, b.map(Function::Abs, x)?);
+    let whole = b.map(Function::Floor, size)?;
+    b.mul(sign, whole)
+}
+
+fn ceil(c: &Call, b: &mut Builder) -> Result<Id> {
+    let negated = b.scale(c.input(0)?, -1.0)?;
+    let floor = b.map(Function::Floor, negated)?;
+    b.scale(floor, -1.0)
+}
+
+fn mean(c: &Call, b: &mut Builder) -> Result<Id> {
+    let sum = chain(c, b, Builder::add)?;
+    b.scale(sum, 1.0 / c.inputs()?.len() as f64)
+}
+
+fn divide(c: &Call, b: &mut Builder) -> Result<Id> {
+    if should_fold(c, b)? { fold(c, b, |x, y| x / y) } else { b.div(c.input(0)?, c.input(1)?) }
+}
+
+/// Of constants only. The result has the sign of the dividend with `fmod`, else of the divisor.
+fn remainder(c: &Call, b: &mut Builder) -> Result<Id> {
+    let truncates = c.flag("fmod", false)?;
+    fold(c, b, |x, y| if truncates || (x % y) * y >= 0.0 { x % y } else { x % y + y })
+}
+
+fn power(c: &Call, b: &mut Builder) -> Result<Id> {
+    let (base, exponent) = (c.input(0)?, c.input(1)?);
+    if should_fold(c, b)? {
+        return fold(c, b, f64::powf);
+    }
+    let shape = b.common_shape(base, exponent)?;
+    if !b.varies(exponent) {
+        let exponents = b.values(exponent)?;
+        if let Some(&first) = exponents.first().filter(|&&p| exponents.iter().all(|&q| q == p)) {
+            let power = b.map(Function::Power(first), base)?;
+            return b.broadcast(power, &shape);
+        }
+        if b.varies(base) {
+            return mixed_powers(b, base, exponent, exponents);
+        }
+        return fold(c, b, f64::powf);
+    }
+    let log = b.map(Function::Log, base)?;
+    let product = b.mul(exponent, log)?;
+    b.map(Function::Exp, product)
+}
+
+/// Each distinct exponent is applied by itself, so that a base may be zero or negative.
+fn mixed_powers(b: &mut Builder, base: Id, exponent: Id, mut distinct: Vec<f64>) -> Result<Id> {
+    distinct.sort_by(f64::total_cmp);
+    distinct.dedup();
+    ensure!(distinct.len() <= SMALL, "more than {SMALL} distinct exponents are not supported");
+    distinct.into_iter().try_fold(b.scalar(f64::NAN)?, |others, value| {
+        let (power, value) = (b.map(Function::Power(value), base)?, b.scalar(value)?);
+        let applies = b.compare(Comparison::Equal, exponent, value)?;
+        b.select(applies, power, others)
+    })
+}
+
+/// scikit-learn's (x − offset)·scale.
+fn scaler(c: &Call, b: &mut Builder) -> Result<Id> {
+    let offset = b.vector(c.floats("offset")?.unwrap_or(vec![0.0]))?;
+    let scale = b.vector(c.floats("scale")?.unwrap_or(vec![1.0]))?;
+    let centred = b.sub(c.input(0)?, offset)?;
+    b.mul(centred, scale)
+}

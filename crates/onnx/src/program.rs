@@ -1,0 +1,247 @@
+//! A file's graph, checked and indexed: each tensor has a number, a kind and one source.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use pullback_jet::Tensor;
+
+use crate::data::{Kind, decode, encode};
+use crate::error::{OLDEST_OPSET, ensure};
+use crate::proto::{
+    AttributeProto, DataType, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto,
+    TensorTypeProto, ValueInfoProto,
+};
+use crate::{Error, Result};
+
+/// The most nodes that a file may have.
+const MAX_NODES: usize = 200_000;
+/// The most elements that a file's constants may have together.
+const MAX_WEIGHTS: f64 = (1_u64 << 33) as f64;
+
+/// A tensor's place in [`Program::slots`]. Slots are in network order.
+pub(crate) type SlotId = usize;
+
+#[derive(Debug)]
+pub(crate) struct Slot {
+    pub name: String,
+    pub kind: Kind,
+    pub source: Source,
+}
+
+#[derive(Debug)]
+pub(crate) enum Source {
+    Input,
+    Constant(Tensor),
+    /// A constant of [`Kind::Other`], with its ONNX type.
+    Unreadable(i32),
+    Step(usize),
+}
+
+/// A node, with its tensors resolved. `None` is an omitted one.
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub node: NodeProto,
+    pub inputs: Vec<Option<SlotId>>,
+    pub outputs: Vec<Option<SlotId>>,
+}
+
+impl Step {
+    /// The operator's name, with its domain unless that is a standard one.
+    pub fn operator(&self) -> String {
+        match self.node.domain.as_str() {
+            "" | "ai.onnx" | "ai.onnx.ml" => self.node.op_type.clone(),
+            domain => format!("{domain}.{}", self.node.op_type),
+        }
+    }
+
+    pub fn is(&self, operators: &[&str]) -> bool {
+        operators.contains(&self.node.op_type.as_str())
+    }
+
+    /// The inputs whose values the result depends on, and not only their shape or type.
+    pub fn data_inputs(&self) -> impl Iterator<Item = SlotId> {
+        let count = match self.node.op_type.as_str() {
+            "Shape" | "Size" => 0,
+            "CastLike" => 1,
+            _ => self.inputs.len(),
+        };
+        self.inputs.iter().take(count).flatten().copied()
+    }
+}
+
+/// A declared input or output.
+#[derive(Debug)]
+pub(crate) struct Port {
+    pub slot: SlotId,
+    pub info: ValueInfoProto,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Program {
+    pub opset: i64,
+    pub slots: Vec<Slot>,
+    pub steps: Vec<Step>,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    by_name: HashMap<String, SlotId>,
+}
+
+impl Program {
+    /// Checks a model and decodes its constants. `folder` is where its data files may be.
+    pub fn new(model: ModelProto, folder: Option<&Path>) -> Result<Self> {
+        let graph = model.graph.ok_or_else(|| Error::Corrupt("it holds no graph".into()))?;
+        let standard = model.opset_import.iter().find(|set| matches!(&*set.domain, "" | "ai.onnx"));
+        let opset = standard.map_or(OLDEST_OPSET, |set| set.version);
+        if opset < OLDEST_OPSET {
+            return Err(Error::Opset(opset));
+        }
+        ensure!(graph.node.len() <= MAX_NODES, "the model has more than {MAX_NODES} nodes");
+        let (mut constants, mut nodes) = (graph.initializer, Vec::new());
+        for node in graph.node {
+            match as_constant(&node) {
+                Some(constant) => constants.push(constant),
+                None => nodes.push(node),
+            }
+        }
+        let count = |proto: &TensorProto| proto.dims.iter().map(|&n| n as f64).product::<f64>();
+        let weights: f64 = constants.iter().map(|proto| count(proto).abs()).sum();
+        ensure!(weights <= MAX_WEIGHTS, "the model has more than {MAX_WEIGHTS} weights");
+
+        let mut program = Self { opset, ..Self::default() };
+        for proto in constants {
+            let kind = Kind::of(proto.data_type.into());
+            let source = match kind {
+                Kind::Other => Source::Unreadable(proto.data_type),
+                _ => Source::Constant(decode(&proto, folder)?),
+            };
+            program.define(&proto.name, kind, source)?;
+        }
+        for info in graph.input {
+            let kind = Kind::of(tensor_type(&info).map_or(0, |tensor| tensor.elem_type.into()));
+            // A constant of the same name is the input's default.
+            let slot = match program.by_name.get(&info.name) {
+                Some(&slot) => slot,
+                None => program.define(&info.name, kind, Source::Input)?,
+            };
+            program.inputs.push(Port { slot, info });
+        }
+        for node in nodes {
+            program.add_step(node)?;
+        }
+        for info in graph.output {
+            program.outputs.push(Port { slot: program.find(&info.name)?, info });
+        }
+        Ok(program)
+    }
+
+    /// The model again, with all its constants inside it.
+    pub fn to_proto(&self) -> ModelProto {
+        let constant = |slot: &Slot| match slot.source {
+            Source::Constant(ref tensor) => Some(encode(&slot.name, tensor, slot.kind)),
+            Source::Unreadable(data_type) => {
+                Some(TensorProto { name: slot.name.clone(), data_type, ..Default::default() })
+            }
+            Source::Input | Source::Step(_) => None,
+        };
+        let declared = |ports: &[Port]| ports.iter().map(|port| port.info.clone()).collect();
+        let graph = GraphProto {
+            node: self.steps.iter().map(|step| step.node.clone()).collect(),
+            initializer: self.slots.iter().filter_map(constant).collect(),
+            input: declared(&self.inputs),
+            output: declared(&self.outputs),
+            ..GraphProto::default()
+        };
+        let opset = OperatorSetIdProto { domain: String::new(), version: self.opset };
+        ModelProto { graph: Some(graph), opset_import: vec![opset], ..ModelProto::default() }
+    }
+
+    /// The step that makes a tensor.
+    pub fn producer(&self, slot: SlotId) -> Option<&Step> {
+        match self.slots[slot].source {
+            Source::Step(index) => Some(&self.steps[index]),
+            _ => None,
+        }
+    }
+
+    fn define(&mut self, name: &str, kind: Kind, source: Source) -> Result<SlotId> {
+        if self.by_name.insert(name.into(), self.slots.len()).is_some() {
+            return Err(Error::Corrupt(format!("the tensor {name:?} is defined twice")));
+        }
+        self.slots.push(Slot { name: name.into(), kind, source });
+        Ok(self.slots.len() - 1)
+    }
+
+    fn find(&self, name: &str) -> Result<SlotId> {
+        let missing =
+            || Error::Corrupt(format!("the tensor {name:?} is used before it is defined"));
+        self.by_name.get(name).copied().ok_or_else(missing)
+    }
+
+    fn add_step(&mut self, node: NodeProto) -> Result<()> {
+        let inputs = node.input.iter().map(|name| (!name.is_empty()).then(|| self.find(name)));
+        let inputs = inputs.map(Option::transpose).collect::<Result<Vec<_>>>()?;
+        let mut outputs = Vec::new();
+        for (position, name) in node.output.iter().enumerate() {
+            let kind = self.output_kind(&node, &inputs, position);
+            let source = Source::Step(self.steps.len());
+            outputs.push((!name.is_empty()).then(|| self.define(name, kind, source)).transpose()?);
+        }
+        self.steps.push(Step { node, inputs, outputs });
+        Ok(())
+    }
+
+    fn output_kind(&self, node: &NodeProto, inputs: &[Option<SlotId>], position: usize) -> Kind {
+        let like = |input: usize| match inputs.get(input) {
+            Some(&Some(slot)) => self.slots[slot].kind,
+            _ => Kind::Real,
+        };
+        let attribute = |name: &str| node.attribute.iter().find(|found| found.name == name);
+        match (node.op_type.as_str(), position) {
+            ("Shape" | "Size" | "ArgMax" | "ArgMin" | "NonZero" | "SequenceLength", _) => {
+                Kind::Integer
+            }
+            ("MaxPool" | "TopK", 1) => Kind::Integer,
+            ("LinearClassifier" | "SVMClassifier" | "TreeEnsembleClassifier", 0) => Kind::Integer,
+            ("Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" | "Equal", _) => Kind::Boolean,
+            ("IsNaN" | "IsInf", _) | ("Dropout", 1) => Kind::Boolean,
+            ("Scaler" | "DequantizeLinear", _) => Kind::Real,
+            ("Cast", _) => Kind::of(attribute("to").map_or(0, |to| to.i)),
+            ("CastLike" | "Where", _) => like(1),
+            ("ConstantOfShape", _) => match attribute("value").and_then(|value| value.t.as_ref()) {
+                Some(value) => Kind::of(value.data_type.into()),
+                None => Kind::Real,
+            },
+            _ => like(0),
+        }
+    }
+}
+
+/// The declared type of an input or output, if it is a tensor.
+pub(crate) fn tensor_type(info: &ValueInfoProto) -> Option<&TensorTypeProto> {
+    info.r#type.as_ref()?.tensor_type.as_ref()
+}
+
+/// The value of a `Constant` node, so that it is decoded once, like any weight.
+fn as_constant(node: &NodeProto) -> Option<TensorProto> {
+    let ("Constant", [name], [value]) = (&*node.op_type, &node.output[..], &node.attribute[..])
+    else {
+        return None;
+    };
+    let AttributeProto { f, i, floats, ints, .. } = value;
+    let of = |data_type: DataType, dims| TensorProto {
+        data_type: data_type.into(),
+        dims,
+        ..TensorProto::default()
+    };
+    let real = |dims, float_data| TensorProto { float_data, ..of(DataType::Float, dims) };
+    let whole = |dims, int64_data| TensorProto { int64_data, ..of(DataType::Int64, dims) };
+    let tensor = match value.name.as_str() {
+        "value" => value.t.clone()?,
+        "value_float" => real(vec![], vec![*f]),
+        "value_floats" => real(vec![floats.len() as i64], floats.clone()),
+        "value_int" => whole(vec![], vec![*i]),
+        "value_ints" => whole(vec![ints.len() as i64], ints.clone()),
+        _ => return None,
+    };
+    Some(TensorProto { name: name.clone(), ..tensor })
+}

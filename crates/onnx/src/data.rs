@@ -1,13 +1,10 @@
-//! The elements of constants, from the file itself or from a data file beside it.
-
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Component, Path};
+//! The elements of constants.
 
 use half::{bf16, f16};
 use pullback_jet::{Tensor, Values};
 
-use crate::proto::{DataType, TensorProto, entry};
+use crate::external::DataFiles;
+use crate::proto::{DataType, TensorProto};
 use crate::{Error, Result};
 
 /// What a tensor's elements are. Integers and booleans are held as doubles, which is exact up to
@@ -36,8 +33,8 @@ impl Kind {
 /// The `data_location` of a tensor whose elements are in another file.
 const EXTERNAL: i32 = 1;
 
-/// Reads a constant. `folder` is where its data file may be.
-pub(crate) fn decode(proto: &TensorProto, folder: Option<&Path>) -> Result<Tensor> {
+/// Reads a constant.
+pub(crate) fn decode(proto: &TensorProto, files: &mut DataFiles) -> Result<Tensor> {
     let corrupt = |cause: &str| Error::Corrupt(format!("the tensor {:?} {cause}", proto.name));
     let data_type =
         DataType::try_from(proto.data_type).map_err(|_| corrupt("has no known type"))?;
@@ -46,7 +43,7 @@ pub(crate) fn decode(proto: &TensorProto, folder: Option<&Path>) -> Result<Tenso
     let size = shape.iter().try_fold(width(data_type), |size, &axis| size.checked_mul(axis));
     let size = size.ok_or_else(|| corrupt("is absurdly large"))?;
     let values = if proto.data_location == EXTERNAL {
-        from_bytes(data_type, &read_external(proto, size, folder)?)
+        from_bytes(data_type, &files.read(proto, size)?)
     } else if proto.raw_data.is_empty() {
         from_fields(data_type, proto)
     } else if proto.raw_data.len() == size {
@@ -129,35 +126,4 @@ fn from_fields(data_type: DataType, proto: &TensorProto) -> Values {
             from_bytes(data_type, &proto.int32_data.iter().flat_map(low).collect::<Vec<_>>())
         }
     }
-}
-
-/// The `size` bytes of a tensor from its data file, which must lie within `folder`.
-fn read_external(proto: &TensorProto, size: usize, folder: Option<&Path>) -> Result<Vec<u8>> {
-    let location = entry(&proto.external_data, "location").unwrap_or_default();
-    let read = || -> std::result::Result<Vec<u8>, Box<dyn std::error::Error>> {
-        let folder = folder.ok_or("a model given as bytes has no folder")?;
-        let outside = "it is outside the model's folder";
-        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-        if !Path::new(location).components().all(descends) {
-            return Err(outside.into());
-        }
-        let path = folder.join(location).canonicalize()?;
-        if !path.starts_with(folder.canonicalize()?) {
-            return Err(outside.into());
-        }
-        let number = |key| entry(&proto.external_data, key).map(str::parse::<u64>).transpose();
-        let (offset, length) = (number("offset")?.unwrap_or(0), number("length")?);
-        if length.is_some_and(|length| length != size as u64) {
-            return Err(format!("the length of {:?} does not fit its shape", proto.name).into());
-        }
-        let metadata = path.metadata()?;
-        if !metadata.is_file() || metadata.len() < offset.saturating_add(size as u64) {
-            return Err(format!("it is too short to hold {:?}", proto.name).into());
-        }
-        let (mut file, mut bytes) = (File::open(path)?, vec![0; size]);
-        file.seek(SeekFrom::Start(offset))?;
-        file.read_exact(&mut bytes)?;
-        Ok(bytes)
-    };
-    read().map_err(|cause| Error::ExternalData { file: location.into(), cause: cause.to_string() })
 }

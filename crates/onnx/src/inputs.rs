@@ -7,6 +7,7 @@ use pullback_jet::Tensor;
 use crate::builder::{Builder, Id};
 use crate::data::{Kind, decode, encode};
 use crate::error::ensure;
+use crate::external::DataFiles;
 use crate::program::{Port, Program, SlotId, Source, tensor_type};
 use crate::proto::{Dimension, ModelProto, StringStringEntryProto, entry};
 use crate::{Error, Result};
@@ -50,7 +51,10 @@ impl Inputs {
         let mut fixed = BTreeMap::new();
         if let Some(graph) = &mut model.graph {
             for proto in graph.initializer.extract_if(.., |proto| proto.name.starts_with(FIXED)) {
-                fixed.insert(proto.name[FIXED.len()..].into(), decode(&proto, None)?);
+                fixed.insert(
+                    proto.name[FIXED.len()..].into(),
+                    decode(&proto, &mut DataFiles::default())?,
+                );
             }
         }
         let varied = entry(&model.metadata_props, VARIED).map(String::from);

@@ -7,6 +7,7 @@
 mod builder;
 mod data;
 mod error;
+mod external;
 mod inputs;
 mod layers;
 mod lower;

@@ -8,6 +8,7 @@ use prost::bytes::Bytes;
 use pullback_jet::{Network, Tensor};
 
 use crate::error::ensure;
+use crate::external::DataFiles;
 use crate::inputs::Inputs;
 use crate::layers::{LayerInfo, Layers};
 use crate::lower::Lowering;
@@ -35,12 +36,12 @@ impl OnnxModel {
         ensure!(metadata.is_file(), "the model {path:?} is not a file");
         ensure!(metadata.len() <= MAX_FILE_BYTES, "{path:?} is past ONNX's limit of 2 GiB");
         let bytes = std::fs::read(path).map_err(unreadable)?;
-        Self::decode(bytes.into(), Some(&Path::new(".").join(path).with_file_name("")))
+        Self::decode(bytes.into(), DataFiles::beside(path))
     }
 
     /// Reads a model that has no data files.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::decode(Bytes::copy_from_slice(bytes), None)
+        Self::decode(Bytes::copy_from_slice(bytes), DataFiles::default())
     }
 
     /// The model with its weights and its choice of inputs, for [`from_bytes`](Self::from_bytes).
@@ -50,11 +51,11 @@ impl OnnxModel {
         proto.encode_to_vec()
     }
 
-    fn decode(bytes: Bytes, folder: Option<&Path>) -> Result<Self> {
+    fn decode(bytes: Bytes, files: DataFiles) -> Result<Self> {
         let corrupt = |cause: prost::DecodeError| Error::Corrupt(cause.to_string());
         let mut proto = ModelProto::decode(bytes).map_err(corrupt)?;
         let inputs = Inputs::restore(&mut proto)?;
-        Self::new(Arc::new(Program::new(proto, folder)?), inputs)
+        Self::new(Arc::new(Program::new(proto, files)?), inputs)
     }
 
     fn new(program: Arc<Program>, inputs: Inputs) -> Result<Self> {

@@ -1,12 +1,12 @@
 //! A file's graph, checked and indexed: each tensor has a number, a kind and one source.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use pullback_jet::Tensor;
 
 use crate::data::{Kind, decode, encode};
 use crate::error::{OLDEST_OPSET, ensure};
+use crate::external::DataFiles;
 use crate::proto::{
     AttributeProto, DataType, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto,
     TensorTypeProto, ValueInfoProto,
@@ -87,8 +87,8 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// Checks a model and decodes its constants. `folder` is where its data files may be.
-    pub fn new(model: ModelProto, folder: Option<&Path>) -> Result<Self> {
+    /// Checks a model and decodes its constants.
+    pub fn new(model: ModelProto, mut files: DataFiles) -> Result<Self> {
         let graph = model.graph.ok_or_else(|| Error::Corrupt("it holds no graph".into()))?;
         let standard = model.opset_import.iter().find(|set| matches!(&*set.domain, "" | "ai.onnx"));
         let opset = standard.map_or(OLDEST_OPSET, |set| set.version);
@@ -112,7 +112,7 @@ impl Program {
             let kind = Kind::of(proto.data_type.into());
             let source = match kind {
                 Kind::Other => Source::Unreadable(proto.data_type),
-                _ => Source::Constant(decode(&proto, folder)?),
+                _ => Source::Constant(decode(&proto, &mut files)?),
             };
             program.define(&proto.name, kind, source)?;
         }

@@ -110,6 +110,7 @@ impl Builder {
     }
 
     pub fn concat(&mut self, parts: &[Id], axis: usize) -> Result<Id> {
+        self.spend(parts.len())?;
         let mut filled: Vec<_> = parts.iter().copied().filter(|&x| self.size(x) > 0).collect();
         if filled.is_empty() {
             filled = parts.to_vec();

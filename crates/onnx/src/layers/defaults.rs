@@ -5,6 +5,10 @@ use std::collections::HashMap;
 use super::flow::Flow;
 use super::modules::Module;
 use crate::program::{SlotId, Step};
+use crate::proto::entry;
+
+/// The most hidden layers that are chosen. A recurrence that is written out can have thousands.
+const MAX_HIDDEN: usize = 32;
 
 #[rustfmt::skip]
 const ACTIVATIONS: &[&str] = &[
@@ -55,8 +59,10 @@ pub(super) fn choose(flow: &Flow, modules: &[Module]) -> HashMap<SlotId, Role> {
     let mut roles = HashMap::new();
     if blocks.is_empty() {
         let hidden = if deep { bottlenecks(flow) } else { activations(flow) };
-        let hidden = hidden.into_iter().filter(|&slot| is_hidden(slot));
-        roles.extend(hidden.enumerate().map(|(index, slot)| (slot, Role::Hidden(index))));
+        let hidden: Vec<_> = hidden.into_iter().filter(|&slot| is_hidden(slot)).collect();
+        let spaced =
+            hidden.iter().enumerate().rev().step_by(hidden.len().div_ceil(MAX_HIDDEN).max(1));
+        roles.extend(spaced.map(|(index, &slot)| (slot, Role::Hidden(index))));
     }
     for block in blocks.into_iter().filter(|block| is_hidden(block.output)) {
         roles.insert(block.output, Role::Block(block.name.clone()));
@@ -95,6 +101,11 @@ fn activations(flow: &Flow) -> Vec<SlotId> {
         let inputs: Vec<_> = flow.inputs(step).collect();
         let is_read = |&slot: &SlotId| flow.is_output(slot) || !flow.readers[slot].is_empty();
         let Some(result) = step.outputs.iter().flatten().copied().find(is_read) else { continue };
+        if is_unrolled(step) {
+            let readers = &flow.readers[result];
+            is_active[result] = readers.iter().any(|&reader| !is_unrolled(flow.steps[reader]));
+            continue;
+        }
         let one_root = inputs.iter().all(|&slot| root[slot] == root[inputs[0]]);
         if one_root && (step.is(ACTIVATIONS) || step.is(ARITHMETIC)) {
             continues[place] = true;
@@ -105,6 +116,12 @@ fn activations(flow: &Flow) -> Vec<SlotId> {
     }
     let ends_chain = |slot: SlotId| flow.readers[slot].iter().any(|&place| !continues[place]);
     flow.tensors().filter(|&slot| is_active[slot] && ends_chain(slot)).collect()
+}
+
+/// Whether a step is part of PyTorch's `nn.RNN`, which its default exporter writes step by step.
+fn is_unrolled(step: &Step) -> bool {
+    let classes = entry(&step.node.metadata_props, "pkg.torch.onnx.class_hierarchy");
+    classes.is_some_and(|classes| classes.contains("'torch.nn.modules.rnn.RNN'"))
 }
 
 /// The activations and residual sums that everything later passes through.

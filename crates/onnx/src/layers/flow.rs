@@ -29,7 +29,8 @@ impl<'a> Flow<'a> {
         flow.varies[input] = true;
         for step in &program.steps {
             let inputs: Vec<_> = flow.inputs(step).collect();
-            if !inputs.is_empty() {
+            // A subgraph may read any tensor without listing it.
+            if !inputs.is_empty() || step.is(&["If", "Loop", "Scan"]) {
                 inputs.into_iter().for_each(|slot| flow.readers[slot].push(flow.steps.len()));
                 step.outputs.iter().flatten().for_each(|&slot| flow.varies[slot] = true);
                 flow.steps.push(step);

@@ -9,6 +9,7 @@ use crate::proto::entry;
 
 /// The deepest nesting of modules that is followed.
 const MAX_DEPTH: usize = 32;
+const NAME_SCOPES: &str = "pkg.torch.onnx.name_scopes";
 
 /// A tensor that one call of a module returns.
 pub(super) struct Module {
@@ -36,13 +37,14 @@ pub(super) fn find(flow: &Flow) -> Vec<Module> {
     let mut counts = HashMap::new();
     let mut modules = Vec::new();
     for (path, steps) in calls {
+        let is_whole = !flow.steps.get(steps.end).is_some_and(|next| has_absorbed(next, &path));
         let count = counts.entry(path.clone()).and_modify(|count| *count += 1).or_insert(0);
         let name = if *count == 0 { path } else { format!("{path}_{count}") };
         let leaves = |&slot: &SlotId| {
             flow.is_output(slot) || flow.readers[slot].last().is_some_and(|&last| last >= steps.end)
         };
         let results = flow.steps[steps.clone()].iter().flat_map(|step| flow.results(step));
-        let returned: Vec<_> = results.filter(leaves).collect();
+        let returned: Vec<_> = results.filter(leaves).filter(|_| is_whole).collect();
         for (index, &output) in returned.iter().enumerate() {
             let name = if returned.len() == 1 { name.clone() } else { format!("{name}:{index}") };
             modules.push(Module { name, steps: steps.clone(), output });
@@ -51,10 +53,19 @@ pub(super) fn find(flow: &Flow) -> Vec<Module> {
     modules
 }
 
+/// Whether a step is a BatchNorm into which the optimiser folded a module's last product, so that
+/// the module's own output is gone.
+fn has_absorbed(step: &Step, path: &str) -> bool {
+    let weights = step.node.input.get(1).and_then(|name| name.strip_prefix(path));
+    let scopes = entry(&step.node.metadata_props, NAME_SCOPES);
+    weights.is_some_and(|name| name.starts_with('.'))
+        && scopes.is_some_and(|scopes| scopes.contains("batch_norm"))
+}
+
 /// The paths of the modules that a step runs in, the outermost first.
 fn scopes(step: &Step) -> Option<Vec<String>> {
     // "['', 'body', 'body.0', 'linear']": the model, its modules, and the operation.
-    if let Some(list) = entry(&step.node.metadata_props, "pkg.torch.onnx.name_scopes") {
+    if let Some(list) = entry(&step.node.metadata_props, NAME_SCOPES) {
         let mut paths: Vec<_> = list.split('\'').skip(1).step_by(2).take(MAX_DEPTH).collect();
         paths.pop();
         return Some(paths.into_iter().filter(|path| !path.is_empty()).map(String::from).collect());

@@ -87,13 +87,24 @@ fn should_fold(c: &Call, b: &Builder) -> Result<bool> {
 }
 
 pub(super) fn larger(b: &mut Builder, x: Id, y: Id) -> Result<Id> {
-    let keeps_y = b.compare(Comparison::Greater, y, x)?;
-    b.select(keeps_y, y, x)
+    extreme(b, x, y, true)
 }
 
 pub(super) fn smaller(b: &mut Builder, x: Id, y: Id) -> Result<Id> {
-    let keeps_y = b.compare(Comparison::Greater, x, y)?;
-    b.select(keeps_y, y, x)
+    extreme(b, x, y, false)
+}
+
+fn extreme(b: &mut Builder, x: Id, y: Id, is_largest: bool) -> Result<Id> {
+    // `x` is kept unless `y` beats it, so a NaN gets through from the operand that varies.
+    let (x, y) = if b.varies(x) { (x, y) } else { (y, x) };
+    if let Some(bound) = b.as_number(y).filter(|bound| !bound.is_nan() && b.rank(y) <= b.rank(x)) {
+        let (low, high) =
+            if is_largest { (bound, f64::INFINITY) } else { (f64::NEG_INFINITY, bound) };
+        return b.map(Function::Clip(low, high), x);
+    }
+    let (high, low) = if is_largest { (y, x) } else { (x, y) };
+    let is_beaten = b.compare(Comparison::Greater, high, low)?;
+    b.select(is_beaten, y, x)
 }
 
 /// `x`, rounded towards zero.

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::builder::{Builder, Id};
 use crate::data::{Kind, decode};
 use crate::error::{ensure, refusal};
+use crate::external::DataFiles;
 use crate::program::{Program, Step};
 use crate::proto::{AttributeProto, AttributeType};
 
@@ -172,7 +173,10 @@ impl<'a> Call<'a> {
 
     pub fn tensor(&self, name: &'static str) -> Result<Option<Tensor>> {
         let found = self.attribute(name, AttributeType::Tensor)?;
-        found.and_then(|attribute| attribute.t.as_ref()).map(|t| decode(t, None)).transpose()
+        found
+            .and_then(|attribute| attribute.t.as_ref())
+            .map(|t| decode(t, &mut DataFiles::default()))
+            .transpose()
     }
 }
 

@@ -13,9 +13,10 @@ pub(super) fn find(name: &str) -> Option<Operator> {
         "Concat" => One(|c, b| concat(c, b, &c.inputs()?, false)),
         "Split" => Many(split),
         "Slice" => One(slice),
-        "Gather" => One(gather),
+        "Gather" => One(|c, b| gather(b, c.input(0)?, c.int("axis", 0)?, c.input(1)?)),
         "GatherElements" => One(gather_elements),
         "GatherND" => One(gather_nd),
+        "ScatterND" => One(scatter_nd),
         "Trilu" => One(triangle),
         "SequenceConstruct" => Sequence(|c, _| c.inputs()),
         "SplitToSequence" => Sequence(split_to_sequence),
@@ -109,9 +110,8 @@ fn take(b: &mut Builder, x: Id, axis: usize, positions: &[usize]) -> Result<Id> 
     b.mix(x, axis, [positions.len(), 1], |row| [(positions[row], 1.0)])
 }
 
-fn gather(c: &Call, b: &mut Builder) -> Result<Id> {
-    let (x, indices) = (c.input(0)?, c.input(1)?);
-    let (axis, shape) = (b.axis(x, c.int("axis", 0)?)?, b.shape(x));
+pub(super) fn gather(b: &mut Builder, x: Id, axis: i64, indices: Id) -> Result<Id> {
+    let (axis, shape) = (b.axis(x, axis)?, b.shape(x));
     let positions = b.integers(indices)?.into_iter().map(|index| position(index, shape[axis]));
     let taken = take(b, x, axis, &positions.collect::<Result<Vec<_>>>()?)?;
     b.reshape(taken, &[&shape[..axis], &b.shape(indices), &shape[axis + 1..]].concat())
@@ -137,8 +137,10 @@ fn gather_elements(c: &Call, b: &mut Builder) -> Result<Id> {
     b.reshape(taken, &to)
 }
 
-fn gather_nd(c: &Call, b: &mut Builder) -> Result<Id> {
-    let (x, indices, shared) = (c.input(0)?, c.input(1)?, length(c.int("batch_dims", 0)?)?);
+/// The first input as a matrix, the row that each tuple of the second input picks, and the shape
+/// that those rows have together. The first `shared` axes are common to both inputs.
+fn pick_rows(c: &Call, b: &mut Builder, shared: usize) -> Result<(Id, Vec<usize>, Vec<usize>)> {
+    let (x, indices) = (c.input(0)?, c.input(1)?);
     let (from, mut to) = (b.shape(x), b.shape(indices));
     let depth = to.pop().unwrap_or(0);
     let fits = depth > 0 && shared + depth <= from.len() && to.starts_with(&from[..shared]);
@@ -149,11 +151,29 @@ fn gather_nd(c: &Call, b: &mut Builder) -> Result<Id> {
         let mut pairs = index.iter().zip(&indexed[shared..]);
         pairs.try_fold(row / per_item, |offset, (&at, &len)| Ok(offset * len + position(at, len)?))
     };
-    let offsets: Result<Vec<_>> =
-        b.integers(indices)?.chunks(depth).enumerate().map(locate).collect();
-    let rows = b.reshape(x, &[indexed.iter().product(), rest.iter().product()])?;
-    let taken = take(b, rows, 0, &offsets?)?;
-    b.reshape(taken, &[&to, rest].concat())
+    let rows = b.integers(indices)?.chunks(depth).enumerate().map(locate).collect::<Result<_>>()?;
+    let matrix = b.reshape(x, &[indexed.iter().product(), rest.iter().product()])?;
+    Ok((matrix, rows, [&to, rest].concat()))
+}
+
+fn gather_nd(c: &Call, b: &mut Builder) -> Result<Id> {
+    let (matrix, rows, shape) = pick_rows(c, b, length(c.int("batch_dims", 0)?)?)?;
+    let taken = take(b, matrix, 0, &rows)?;
+    b.reshape(taken, &shape)
+}
+
+/// An assignment to part of a tensor: each row is taken from the old rows or from the new.
+fn scatter_nd(c: &Call, b: &mut Builder) -> Result<Id> {
+    c.mode("reduction", &[("none", ())])?;
+    let (old, rows, _) = pick_rows(c, b, 0)?;
+    let [count, width] = b.dims(old)?;
+    b.spend(count)?;
+    let mut sources: Vec<_> = (0..count).collect();
+    rows.iter().enumerate().for_each(|(update, &row)| sources[row] = count + update);
+    let new = b.reshape(c.input(2)?, &[rows.len(), width])?;
+    let both = b.concat(&[old, new], 0)?;
+    let taken = take(b, both, 0, &sources)?;
+    b.reshape(taken, &b.shape(c.input(0)?))
 }
 
 fn triangle(c: &Call, b: &mut Builder) -> Result<Id> {

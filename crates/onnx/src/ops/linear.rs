@@ -18,6 +18,7 @@ pub(super) fn find(name: &str) -> Option<Operator> {
 /// α·A·B + β·C
 fn gemm(c: &Call, b: &mut Builder) -> Result<Id> {
     let mut factor = |index, transposed| {
+        b.dims::<2>(c.input(index)?)?;
         b.transpose(c.input(index)?, if c.flag(transposed, false)? { &[1, 0] } else { &[0, 1] })
     };
     let (left, right) = (factor(0, "transA")?, factor(1, "transB")?);

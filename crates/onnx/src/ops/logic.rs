@@ -28,7 +28,7 @@ pub(super) fn find(name: &str) -> Option<Operator> {
     })
 }
 
-fn differs(b: &mut Builder, x: Id, y: Id) -> Result<Id> {
+pub(super) fn differs(b: &mut Builder, x: Id, y: Id) -> Result<Id> {
     let equal = b.compare(Equal, x, y)?;
     b.not(equal)
 }

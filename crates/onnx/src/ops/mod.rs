@@ -2,13 +2,20 @@
 
 mod activation;
 mod arithmetic;
+mod attention;
 mod call;
+mod convolution;
 mod indexing;
 mod linear;
 mod logic;
 mod normalisation;
+mod padding;
+mod pooling;
+mod recurrent;
 mod reduction;
+mod resize;
 mod shape;
+mod window;
 
 use pullback_jet::Function;
 
@@ -33,11 +40,17 @@ pub(crate) fn find(name: &str) -> Option<Operator> {
     let families = [
         activation::find,
         arithmetic::find,
+        attention::find,
+        convolution::find,
         indexing::find,
         linear::find,
         logic::find,
         normalisation::find,
+        padding::find,
+        pooling::find,
+        recurrent::find,
         reduction::find,
+        resize::find,
         shape::find,
     ];
     families.into_iter().find_map(|find| find(name))

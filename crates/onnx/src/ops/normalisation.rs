@@ -89,8 +89,7 @@ fn unit_length(c: &Call, b: &mut Builder) -> Result<Id> {
     let (x, order) = (c.input(0)?, c.int("p", 2)?);
     ensure!(order == 1 || order == 2, "the norm p = {order} is not supported");
     let norm = super::reduction::norm(b, x, &[b.axis(x, c.int("axis", -1)?)?], order == 2)?;
-    // The zero vector stays zero. Only there does the guard switch, so it is no kink.
-    let (quotient, zero) = (b.div(x, norm)?, b.scalar(0.0)?);
-    let is_defined = b.compare(pullback_jet::Comparison::Equal, quotient, quotient)?;
-    b.select(is_defined, quotient, zero)
+    // The zero vector stays zero.
+    let guarded = b.map(Function::Clip(f32::MIN_POSITIVE.into(), f64::INFINITY), norm)?;
+    b.div(x, guarded)
 }

@@ -58,6 +58,10 @@ fn seamless_switches_are_no_kinks() {
     for nodes in [SOFTPLUS, ELU, "y = Where mask x -inf", "n = IsNaN x; y = Where n 0 x"] {
         assert!(!is_kinked(nodes), "{nodes}");
     }
+    let unit =
+        "a = Abs x; q = Pow a 2; s = ReduceSum q last; n = Sqrt s; g = Clip n 1e-12; y = Div x g";
+    assert!(!is_kinked(unit) && is_kinked(&unit.replace("1e-12", "0.5")));
+    assert_close(&sketch(unit).run(&[-3., 4.]), &[-0.6, 0.8]);
     let x = [1_f64.ln(), 3_f64.ln()];
     let endings: [(&str, &[f64]); 4] = [
         ("y = Div e t", &[0.25, 0.75]),

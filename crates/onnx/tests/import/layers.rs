@@ -72,6 +72,31 @@ fn several_outputs_are_the_defaults_and_come_in_network_order() {
 }
 
 #[test]
+fn a_deep_network_has_one_default_for_each_block() {
+    let residual = |sketch: Sketch, block: usize| {
+        let x = ["x", "y0", "y1"][block];
+        let lines = [
+            format!("a{block} = Conv {x} k"),
+            format!("b{block} = Relu a{block}"),
+            format!("c{block} = Conv b{block} k"),
+            format!("d{block} = Add c{block} {x}"),
+            format!("y{block} = Relu d{block}"),
+        ];
+        lines.iter().fold(sketch, |sketch, line| {
+            let mut sketch = sketch.nodes(line);
+            sketch.last().name = format!("/stage/stage.{block}/Op");
+            sketch
+        })
+    };
+    let mut sketch = (0..3).fold(Sketch::new(&[1, 1, 4]).reals("k", &[1, 1, 1], &[2.]), residual);
+    assert_eq!(defaults(&sketch), ["input", "stage.0", "stage.1", "output"]);
+    sketch.graph.node.iter_mut().for_each(|node| node.name.clear());
+    let model = sketch.load().unwrap();
+    let chosen = model.layers().iter().filter(|layer| layer.default).map(|layer| &layer.tensor);
+    assert_eq!(chosen.collect::<Vec<_>>(), ["x", "y0", "y1", "y2"]);
+}
+
+#[test]
 fn unsupported_operators_are_listed_together_and_only_if_needed() {
     let sketch = base().nodes("a = Tanh x; b = Det a; c = Hardmax b; y = Det c");
     assert_says(sketch.error(), "not supported: Det, Hardmax");

@@ -3,6 +3,9 @@
 mod batch;
 mod dense;
 mod files;
+mod fuzz;
 mod kinks;
 mod layers;
+mod sequences;
 mod sketch;
+mod spatial;

@@ -3,6 +3,7 @@
 //! The single function is faster, keeps its digits in the tails, and has no false kink.
 
 mod activation;
+mod norm;
 mod softmax;
 
 use pullback_jet::{Comparison, Graph, NodeId, Op, Result};
@@ -18,6 +19,7 @@ pub(super) fn simplify(graph: &mut Graph, node: NodeId) -> Result<NodeId> {
     }
     let better = match activation::recognise(graph, node) {
         Some(found) => found.build(graph)?,
+        None if graph[node].operands.len() == 1 => norm::simplify(graph, node)?,
         None => softmax::simplify(graph, node)?,
     };
     Ok(if graph.shape(better) == graph.shape(node) { better } else { node })

@@ -82,7 +82,8 @@ impl Builder {
         if self.place(x).is_some_and(|place| place.axis == axis) {
             return Err(self.mixed());
         }
-        self.spend(self.shape(x).get(axis).map_or(0, |len| 4 * len))?;
+        // Softmax and the normalisations each index the axis twice.
+        self.spend(self.shape(x).get(axis).map_or(0, |len| 2 * len))?;
         let operand = self.node(x);
         let node = build(&mut self.graph, operand, axis)?;
         self.push(node, self.place(x))

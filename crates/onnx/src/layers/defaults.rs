@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::flow::Flow;
-use super::modules::Module;
+use super::modules::{Module, has_exporters_name};
 use crate::program::{SlotId, Step};
 use crate::proto::entry;
 
@@ -44,9 +44,21 @@ pub(super) enum Role {
 }
 
 pub(super) fn choose(flow: &Flow, modules: &[Module]) -> HashMap<SlotId, Role> {
-    let &[output] = &flow.outputs[..] else {
-        return flow.outputs.iter().map(|&slot| (slot, Role::Output)).collect();
+    let outputs = match flow.outputs[..] {
+        [only] => return leading_to(flow, modules, only),
+        ref several => several,
     };
+    // Outputs that the user has named are a choice of layers already.
+    let is_choice = outputs.iter().any(|&slot| !has_exporters_name(flow.program, slot));
+    let mut roles = match outputs.first() {
+        Some(&first) if !is_choice => leading_to(flow, modules, first),
+        _ => HashMap::new(),
+    };
+    roles.extend(outputs.iter().map(|&slot| (slot, Role::Output)));
+    roles
+}
+
+fn leading_to(flow: &Flow, modules: &[Module], output: SlotId) -> HashMap<SlotId, Role> {
     let squashing = final_squashing(flow, output);
     let logit = squashing.and_then(|step| flow.inputs(step).next());
     let end = origin(flow, logit.unwrap_or(output));

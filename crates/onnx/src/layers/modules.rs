@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::flow::Flow;
-use crate::program::{SlotId, Step};
+use crate::program::{Program, SlotId, Step};
 use crate::proto::entry;
 
 /// The deepest nesting of modules that is followed.
@@ -51,6 +51,15 @@ pub(super) fn find(flow: &Flow) -> Vec<Module> {
         }
     }
     modules
+}
+
+/// Whether a tensor is called by a number or after its operation, as the two exporters do.
+pub(super) fn has_exporters_name(program: &Program, slot: SlotId) -> bool {
+    let name = &program.slots[slot].name;
+    let scopes =
+        program.producer(slot).and_then(|step| entry(&step.node.metadata_props, NAME_SCOPES));
+    name.parse::<usize>().is_ok()
+        || scopes.is_some_and(|list| list.ends_with(&format!("'{name}']")))
 }
 
 /// Whether a step is a BatchNorm into which the optimiser folded a module's last product, so that

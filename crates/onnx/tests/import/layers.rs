@@ -69,6 +69,12 @@ fn several_outputs_are_the_defaults_and_come_in_network_order() {
     let network = sketch.load().unwrap().lower(&[2], &wanted).unwrap();
     let names: Vec<_> = network.layers.iter().map(|(name, _)| name).collect();
     assert_eq!(names, ["input", "a", "output"]);
+
+    let mut unnamed = base().nodes("a = Tanh x; b = MatMul a w; c = MatMul a w");
+    for (node, name) in unnamed.graph.node[1..].iter_mut().zip(["8", "9"]) {
+        node.output = vec![name.into()];
+    }
+    assert_eq!(defaults(&unnamed.outputs(&["8", "9"])), ["input", "hidden0", "8", "9"]);
 }
 
 #[test]

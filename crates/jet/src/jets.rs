@@ -2,7 +2,7 @@
 
 use crate::kernels::{Arena, LINE_BYTES};
 use crate::plan::Stored;
-use crate::{Lanes, Precision, Real, Span, Streams, pair_index};
+use crate::{Lanes, Precision, Real, Span, Streams, apart, pair_index};
 
 /// The streams that are multiplied with each other in one pass.
 const PASS: usize = 5;
@@ -125,11 +125,7 @@ impl<V: Lanes<Scalar = f64>> Group<'_, V> {
 
     #[inline(always)]
     fn read<T: Real>(&self, stream: Span<T>, n: usize) -> V {
-        let part = stream.part(n * self.step, V::LEN);
-        self.zero.build(
-            #[inline(always)]
-            |lane| part.get(lane).to_f64(),
-        )
+        self.zero.read_converted(stream, n * self.step)
     }
 
     #[inline(always)]
@@ -137,16 +133,16 @@ impl<V: Lanes<Scalar = f64>> Group<'_, V> {
         let mut values = self.zero;
         for first in (0..count).step_by(PASS) {
             values = match count - first {
-                1 => self.triangle::<T, 1>(first, products),
-                2 => self.triangle::<T, 2>(first, products),
-                3 => self.triangle::<T, 3>(first, products),
-                4 => self.triangle::<T, 4>(first, products),
-                _ => self.triangle::<T, PASS>(first, products),
+                1 => apart!(self.zero => self.triangle::<T, 1>(first, products)),
+                2 => apart!(self.zero => self.triangle::<T, 2>(first, products)),
+                3 => apart!(self.zero => self.triangle::<T, 3>(first, products)),
+                4 => apart!(self.zero => self.triangle::<T, 4>(first, products)),
+                _ => apart!(self.zero => self.triangle::<T, PASS>(first, products)),
             };
         }
         for earlier in (0..count).step_by(PASS) {
             for later in (earlier + PASS..count).step_by(4) {
-                self.rectangle::<T, 4>(earlier, later, count, products);
+                apart!(self.zero => self.rectangle::<T, 4>(earlier, later, count, products));
             }
         }
         values

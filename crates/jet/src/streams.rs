@@ -64,14 +64,14 @@ impl Streams {
     }
 }
 
-/// Evaluates an expression once for each small number of coordinates and once for all others, so
-/// that the compiler can unroll the loops over them in the common cases.
+/// Compiles an expression once for each of some common [`Streams`], given as (coordinates, second
+/// order), and once for all others, so that its loops over coordinates can be unrolled.
 #[macro_export]
 macro_rules! unrolled {
-    ($streams:ident for $($count:literal),+ => $body:expr) => {
-        match $streams.coordinates {
-            $($count => {
-                let $streams = $crate::Streams { coordinates: $count, ..$streams };
+    ($streams:ident for $(($coordinates:literal, $second_order:literal)),+ => $body:expr) => {
+        match ($streams.coordinates, $streams.second_order) {
+            $(($coordinates, $second_order) => {
+                let $streams = $crate::Streams { coordinates: $coordinates, second_order: $second_order };
                 $body
             })+
             _ => $body,

@@ -48,6 +48,18 @@ impl InstructionSet {
     }
 }
 
+/// Evaluates an expression as a function of its own. See [`Lanes::apart`](crate::Lanes::apart).
+#[macro_export]
+macro_rules! apart {
+    ($zero:expr => $body:expr) => {
+        $crate::Lanes::apart(
+            $zero,
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
 /// Evaluates an expression with a vector of zeros of the active instruction set.
 ///
 /// ```

@@ -72,8 +72,7 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
 
     /// One number in every lane.
     fn repeat(self, value: Self::Scalar) -> Self;
-    /// A vector from the number for each lane.
-    fn build(self, lane: impl FnMut(usize) -> Self::Scalar) -> Self;
+
     /// The first `LEN` numbers of a slice.
     fn load(self, values: &[Self::Scalar]) -> Self;
     /// Overwrites the first `LEN` numbers of a slice.
@@ -115,6 +114,10 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
     /// The mask of the first `count` lanes, for `count < LEN`.
     fn first(self, count: usize) -> Self::Mask;
 
+    /// Runs vector code as a function of its own, compiled for this vector's instruction set.
+    /// Optimising one huge inlined function takes the compiler minutes.
+    fn apart<R>(self, code: impl FnOnce() -> R) -> R;
+
     /// One constant in every lane.
     #[inline(always)]
     fn splat(self, value: f64) -> Self {
@@ -136,10 +139,10 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
     /// A scalar function of each lane, for functions too rare to deserve a vector form.
     #[inline(always)]
     fn map(self, function: impl Fn(f64) -> f64) -> Self {
-        self.build(
-            #[inline(always)]
-            |lane| Self::Scalar::from_f64(function(self.lanes()[lane].to_f64())),
-        )
+        let mut lanes = [Self::Scalar::default(); 16];
+        self.store(&mut lanes);
+        map_in_place(&mut lanes[..Self::LEN], &function);
+        self.load(&lanes)
     }
 
     /// The vector that starts at an index.
@@ -147,6 +150,21 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
     fn read(self, from: Span<Self::Scalar>, at: usize) -> Self {
         // SAFETY: `part` has checked that `LEN` numbers are there.
         unsafe { self.read_unchecked(from.part(at, Self::LEN), 0) }
+    }
+
+    /// The vector that starts at an index, from numbers of either precision.
+    #[inline(always)]
+    fn read_converted<T: Real>(self, from: Span<T>, at: usize) -> Self {
+        let (start, mut lanes) = (from.part(at, Self::LEN).as_ptr(), [Self::Scalar::default(); 16]);
+        if T::PRECISION == Self::Scalar::PRECISION {
+            // SAFETY: the types are the same, and `part` has checked that the numbers are there.
+            return self.load(unsafe { std::slice::from_raw_parts(start.cast(), Self::LEN) });
+        }
+        for lane in 0..Self::LEN {
+            // SAFETY: `part` has checked that the numbers are there.
+            lanes[lane] = Self::Scalar::from_f64(unsafe { *start.add(lane) }.to_f64());
+        }
+        self.load(&lanes)
     }
 
     /// [`read`](Self::read) for the innermost loop of a matrix product.
@@ -177,6 +195,11 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
             Self::select(self.first(count), self, self.read(to.into(), at)).write(to, at);
         }
     }
+}
+
+#[inline(never)]
+fn map_in_place<T: Real>(values: &mut [T], function: &dyn Fn(f64) -> f64) {
+    values.iter_mut().for_each(|value| *value = T::from_f64(function(value.to_f64())));
 }
 
 /// The native vector of `T` in the instruction set `S`.
@@ -268,11 +291,6 @@ impl<T: Real, S: Simd> Lanes for Vector<T, S> {
     }
 
     #[inline(always)]
-    fn build(self, lane: impl FnMut(usize) -> T) -> Self {
-        Self(T::Native::<S>::from_fn(self.0.token(), lane))
-    }
-
-    #[inline(always)]
     fn load(self, values: &[T]) -> Self {
         Self(T::Native::<S>::from_slice(self.0.token(), &values[..Self::LEN]))
     }
@@ -285,6 +303,11 @@ impl<T: Real, S: Simd> Lanes for Vector<T, S> {
     #[inline(always)]
     fn lanes(&self) -> &[T] {
         self.0.as_slice()
+    }
+
+    #[inline(never)]
+    fn apart<R>(self, code: impl FnOnce() -> R) -> R {
+        self.0.token().vectorize(code)
     }
 
     #[inline(always)]

@@ -46,7 +46,7 @@ impl<T: Real> Pointwise<T> {
             let (x, y, len) = (x.skip(start), &y[start..], TILE.min(total - start));
             expand(zero, self.function, x, len, [y, slopes, bends]);
             let (slopes, bends) = (Span::from(slopes), Span::from(bends));
-            unrolled!(streams for 0, 1, 2, 3 => for at in (0..len).step_by(V::LEN) {
+            unrolled!(streams for (0, false), (1, true), (2, false), (2, true), (3, true) => for at in (0..len).step_by(V::LEN) {
                 let derivatives = (zero.read(slopes, at), zero.read(bends, at));
                 chain(streams, stride, derivatives, x.skip(at), &y[at..]);
             });
@@ -106,10 +106,8 @@ impl Kernel for Narrow {
         with_lanes!(f32, zero => for stream in 0..self.streams {
             let from = Span::<f64>::from(self.from.cells::<f64>(arena)).skip(stream * self.from.stride);
             let to = &self.to.cells::<f32>(arena)[stream * self.to.stride..];
-            let lanes = zero.lanes().len();
-            for at in (0..self.len).step_by(lanes) {
-                let wide = from.part(at, lanes);
-                zero.build(#[inline(always)] |lane| wide.get(lane) as f32).write(to, at);
+            for at in (0..self.len).step_by(zero.lanes().len()) {
+                zero.read_converted(from, at).write(to, at);
             }
         })
     }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 
 use super::lanes::{Lanes, Real};
 use super::memory::Span;
-use crate::with_lanes;
+use crate::{apart, with_lanes};
 
 /// How much of B is used for all rows before moving on, to keep it in the second-level cache.
 const COLUMN_BLOCK_BYTES: usize = 448 << 10;
@@ -127,38 +127,15 @@ impl Product {
                 while !rows.is_empty() {
                     macro_rules! sweep {
                         ($height:literal) => {{
-                            for columns in block.chunks(shape.columns) {
+                            apart!(zero => for columns in block.chunks(shape.columns) {
+                                let (shape, matrices) = (Tile::of(zero), (a, b, c));
                                 match columns.len() {
-                                    1 => self.tile::<V, $height, 1>(
-                                        zero,
-                                        job,
-                                        rows,
-                                        columns,
-                                        (a, b, c),
-                                    ),
-                                    2 => self.tile::<V, $height, 2>(
-                                        zero,
-                                        job,
-                                        rows,
-                                        columns,
-                                        (a, b, c),
-                                    ),
-                                    4 if shape.columns == 4 => self.tile::<V, $height, 4>(
-                                        zero,
-                                        job,
-                                        rows,
-                                        columns,
-                                        (a, b, c),
-                                    ),
-                                    _ => self.tile::<V, $height, 3>(
-                                        zero,
-                                        job,
-                                        rows,
-                                        columns,
-                                        (a, b, c),
-                                    ),
+                                    1 => self.tile::<V, $height, 1>(zero, job, rows, columns, matrices),
+                                    2 => self.tile::<V, $height, 2>(zero, job, rows, columns, matrices),
+                                    4 if shape.columns == 4 => self.tile::<V, $height, 4>(zero, job, rows, columns, matrices),
+                                    _ => self.tile::<V, $height, 3>(zero, job, rows, columns, matrices),
                                 }
-                            }
+                            });
                             rows = &rows[$height..];
                         }};
                     }

@@ -9,7 +9,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use super::lanes::Lanes;
 use super::memory::Span;
 use super::special::{erf, erfc_of_positive, exp, exp_and_expm1, log1p_of_fraction, sin_cos};
-use crate::Function;
+use crate::{Function, apart};
 
 /// f, f′ and f″.
 type Taylor<V> = [V; 3];
@@ -23,19 +23,21 @@ pub(crate) fn expand<V: Lanes>(
     len: usize,
     out: [&[Cell<V::Scalar>]; 3],
 ) {
-    let (input, out) = (x.part(0, len), out.map(|cells| &cells[..len]));
     let one = zero + 1.0;
     // The choice of function stands outside the loop.
     macro_rules! rules {
         ($x:ident; $($function:pat => $rule:expr,)*) => {
             match function {
-                $($function => for vector in 0..len / V::LEN {
-                    let $x = zero.read(input, vector * V::LEN);
-                    let taylor: Taylor<V> = $rule;
-                    for order in 0..3 {
-                        taylor[order].write(out[order], vector * V::LEN);
+                $($function => apart!(zero => {
+                    let (input, out) = (x.part(0, len), out.map(|cells| &cells[..len]));
+                    for vector in 0..len / V::LEN {
+                        let $x = zero.read(input, vector * V::LEN);
+                        let taylor: Taylor<V> = $rule;
+                        for order in 0..3 {
+                            taylor[order].write(out[order], vector * V::LEN);
+                        }
                     }
-                })*
+                }),)*
             }
         };
     }

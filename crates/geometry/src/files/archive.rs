@@ -1,0 +1,226 @@
+//! The result file: a NumPy `.npz` archive with a JSON manifest. See `docs/file-format.md`.
+
+use std::io::{BufReader, Read, Seek, Write};
+use std::path::Path;
+
+use ndarray::{ArrayD, ArrayView1};
+use ndarray_npy::{NpzWriter, ReadableElement};
+use pullback_jet::Precision;
+use serde::{Deserialize, Serialize};
+use zip::ZipArchive;
+use zip::write::SimpleFileOptions;
+
+use super::{npy, write_atomically};
+use crate::resources::ensure_memory;
+use crate::{
+    Embedding, Error, Field, Geometry, Layer, ManifoldInfo, Result, Sampling, Status, ensure,
+};
+
+const FORMAT: &str = "pullback-geometry";
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Version {
+    format: String,
+    format_version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    #[serde(flatten)]
+    version: Version,
+    written_by: String,
+    model: Option<String>,
+    manifold: ManifoldInfo,
+    settings: RecordedSettings,
+    layers: Vec<LayerEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RecordedSettings {
+    grid: Option<Vec<usize>>,
+    dtype: Precision,
+    curvature: bool,
+    scale: Option<Vec<f64>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LayerEntry {
+    #[serde(flatten)]
+    layer: Layer,
+    /// What the names of its arrays begin with. A layer's own name can be any text.
+    prefix: String,
+    fields: Vec<Field>,
+}
+
+impl Geometry {
+    /// Writes a `.npz` file. If that fails, a file that was there stays as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_atomically(path.as_ref(), |file| self.write_to(file))
+    }
+
+    /// Reads a file that [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = std::fs::File::open(path).map_err(Error::file("read", path))?;
+        Self::read_from(BufReader::new(file), &path.display().to_string())
+    }
+
+    /// The manifest of the result's file, as JSON.
+    pub fn manifest(&self) -> String {
+        let entry = |(index, layer): (usize, &Layer)| LayerEntry {
+            layer: layer.without_arrays(),
+            prefix: format!("layer{index}/"),
+            fields: layer.fields().collect(),
+        };
+        let manifest = Manifest {
+            version: Version { format: FORMAT.into(), format_version: FORMAT_VERSION },
+            written_by: concat!("pullback ", env!("CARGO_PKG_VERSION")).into(),
+            model: self.model.clone(),
+            manifold: self.manifold.clone(),
+            settings: RecordedSettings {
+                grid: self.sampling.grid().map(Vec::from),
+                dtype: self.dtype,
+                curvature: self.layers[0].fields.contains_key(&Field::Curvature),
+                scale: self.requested_scale.clone(),
+            },
+            layers: self.layers.iter().enumerate().map(entry).collect(),
+        };
+        serde_json::to_string_pretty(&manifest).expect("a manifest has only text for keys")
+    }
+
+    /// Writes the bytes of the result's file.
+    pub fn write_to(&self, writer: impl Write + Seek) -> std::io::Result<()> {
+        let options = SimpleFileOptions::DEFAULT
+            .compression_method(zip::CompressionMethod::Stored)
+            .large_file(true);
+        let write = || -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
+            let mut archive = NpzWriter::new_with_options(writer, options);
+            archive.add_array("manifest", &ArrayView1::from(self.manifest().as_bytes()))?;
+            archive.add_array("points", &self.points())?;
+            if let Embedding::Span { corners } = &self.manifold.embedding {
+                archive.add_array("corners", &**corners)?;
+            }
+            for (index, layer) in self.layers.iter().enumerate() {
+                for field in layer.fields() {
+                    archive.add_array(format!("layer{index}/{field}"), &layer.field(field)?)?;
+                }
+                archive.add_array(format!("layer{index}/status"), &layer.status())?;
+            }
+            archive.finish()?;
+            Ok(())
+        };
+        write().map_err(std::io::Error::other)
+    }
+
+    /// Reads the bytes of a result's file. Errors call it by `name`.
+    pub fn read_from(reader: impl Read + Seek, name: &str) -> Result<Self> {
+        let archive = ZipArchive::new(reader).map_err(|cause| damaged(name, cause))?;
+        let bytes = archive.decompressed_size().unwrap_or(0) as f64;
+        ensure_memory(bytes, name, |_| "read single arrays with numpy.load".into())?;
+        Reader { archive, name }.geometry()
+    }
+}
+
+fn damaged(name: &str, cause: impl std::fmt::Display) -> Error {
+    let message = format!("{name} is not a Pullback result, or is damaged: {cause}");
+    Error::invalid(message, "give the geometry.npz that a measurement wrote")
+}
+
+struct Reader<'a, R> {
+    archive: ZipArchive<R>,
+    name: &'a str,
+}
+
+impl<R: Read + Seek> Reader<'_, R> {
+    fn geometry(&mut self) -> Result<Geometry> {
+        let name = self.name;
+        let json = self.array::<u8>("manifest")?.into_iter().collect::<Vec<_>>();
+        let Version { format, format_version } =
+            serde_json::from_slice(&json).map_err(|cause| damaged(name, cause))?;
+        ensure!(
+            format == FORMAT && format_version <= FORMAT_VERSION,
+            "{name} has the format {format} {format_version}, and this Pullback reads {FORMAT} up to {FORMAT_VERSION}",
+            "upgrade Pullback"
+        );
+        let Manifest { model, mut manifold, settings, layers, .. } =
+            serde_json::from_slice(&json).map_err(|cause| damaged(name, cause))?;
+        manifold.check().map_err(|cause| damaged(name, cause))?;
+        if let Embedding::Span { corners } = &mut manifold.embedding {
+            *corners = self.array("corners")?.into();
+        }
+        let sampling = match settings.grid {
+            Some(grid) => Sampling::Grid(grid),
+            None => Sampling::Points(
+                self.array("points")?
+                    .into_dimensionality()
+                    .map_err(|cause| damaged(name, cause))?,
+            ),
+        };
+        let k = manifold.dimension();
+        let sampling = sampling.checked(k).map_err(|cause| damaged(name, cause))?;
+        let layers = layers.into_iter().map(|entry| self.layer(entry, sampling.shape(), k));
+        let layers = layers.collect::<Result<Vec<_>>>()?;
+        if layers.is_empty() {
+            return Err(damaged(name, "it has no layers"));
+        }
+        Ok(Geometry {
+            model,
+            manifold,
+            sampling,
+            dtype: settings.dtype,
+            requested_scale: settings.scale,
+            layers,
+        })
+    }
+
+    fn layer(&mut self, entry: LayerEntry, shape: &[usize], k: usize) -> Result<Layer> {
+        let LayerEntry { mut layer, prefix, fields } = entry;
+        (layer.shape, layer.dimension) = (shape.to_vec(), k);
+        let mut needed = vec![Field::Metric, Field::Stretches];
+        if fields.iter().any(|field| field.needs_curvature()) {
+            needed.extend([Field::Curvature, Field::MeanCurvature, Field::CurvatureError]);
+        }
+        needed.extend(fields.iter().filter(|field| !field.is_derived()));
+        for field in std::collections::BTreeSet::from_iter(needed) {
+            let shape = [shape, &vec![k; field.rank()]].concat();
+            layer.fields.insert(field, self.values(&format!("{prefix}{field}"), &shape)?);
+        }
+        layer.status = self.values(&format!("{prefix}status"), shape)?;
+        let known_codes = layer.status.iter().all(|&code| usize::from(code) < Status::ALL.len());
+        if !known_codes || layer.scale.as_ref().is_some_and(|scale| scale.len() != k) {
+            return Err(damaged(
+                self.name,
+                format!("the layer {:?} has an unknown status or scale", layer.name),
+            ));
+        }
+        Ok(layer)
+    }
+
+    fn values<T: ReadableElement + Copy>(&mut self, key: &str, shape: &[usize]) -> Result<Vec<T>> {
+        let array = self.array::<T>(key)?;
+        if array.shape() != shape {
+            return Err(damaged(
+                self.name,
+                format!("{key} has the shape {:?}, not {shape:?}", array.shape()),
+            ));
+        }
+        Ok(if array.is_standard_layout() {
+            array.into_raw_vec_and_offset().0
+        } else {
+            array.iter().copied().collect()
+        })
+    }
+
+    fn array<T: ReadableElement>(&mut self, key: &str) -> Result<ArrayD<T>> {
+        let mut read = || -> std::result::Result<_, Box<dyn std::error::Error>> {
+            let entry = self.archive.by_name(&format!("{key}.npy"))?;
+            let (size, mut bytes) = (entry.size(), Vec::new());
+            bytes.try_reserve_exact(size as usize)?;
+            // One byte more reaches the end of the entry, where its checksum is verified.
+            entry.take(size.saturating_add(1)).read_to_end(&mut bytes)?;
+            Ok(npy::parse(&bytes)?)
+        };
+        read().map_err(|cause| damaged(self.name, format!("{key}: {cause}")))
+    }
+}

@@ -1,0 +1,8 @@
+//! Reading and writing files.
+
+mod archive;
+mod atomic;
+mod npy;
+
+pub use atomic::{check_writable, write_atomically};
+pub use npy::read_numbers;

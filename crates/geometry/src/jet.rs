@@ -1,0 +1,82 @@
+//! A layer's own values and derivatives, for those who want more than its geometry.
+
+use ndarray::{Array2, Array3, Array4};
+use pullback_jet::{Precision, Program, Streams, zeros};
+
+use crate::resources::ensure_memory;
+use crate::{Manifold, Model, Pipeline, Result, Sampling, Workers};
+
+/// A layer of n units with its derivatives along k coordinates, at P points.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Jet {
+    /// z, with shape (P, n).
+    pub value: Array2<f64>,
+    /// ∂ᵢz, with shape (P, n, k).
+    pub jacobian: Array3<f64>,
+    /// ∂ᵢⱼz, with shape (P, n, k, k).
+    pub hessian: Array4<f64>,
+    /// The type that the model was computed in.
+    pub dtype: Precision,
+}
+
+/// The jet of one layer at some points, one to a row.
+pub fn jet(
+    model: Option<&Model>,
+    manifold: &Manifold,
+    points: Array2<f64>,
+    layer: &str,
+    dtype: Option<Precision>,
+    workers: &mut Workers,
+) -> Result<Jet> {
+    let k = manifold.dimension();
+    let sampling = Sampling::Points(points).checked(k)?;
+    let Pipeline { graph, taps, precision, .. } =
+        Pipeline::to_layer(model, manifold, layer, dtype)?;
+    let (count, n) = (sampling.count(), graph[taps[0]].size());
+    let streams = Streams { coordinates: k, second_order: true };
+    let program = Program::new(&graph, &taps, streams, count)?;
+
+    let bytes = count as f64 * (n * (1 + k + k * k) * size_of::<f64>()) as f64;
+    let bytes = bytes + (program.workspace_bytes() * workers.threads()) as f64;
+    ensure_memory(bytes, "the jet", |share| {
+        format!("take at most {:.0} points at a time", (share * count as f64).floor())
+    })?;
+    let [mut value, mut jacobian, mut hessian] =
+        [zeros(count * n)?, zeros(count * n * k)?, zeros(count * n * k * k)?];
+
+    let block = program.block();
+    let span = block * n.max(1);
+    let parts = value
+        .chunks_mut(span)
+        .zip(jacobian.chunks_mut(span * k))
+        .zip(hessian.chunks_mut(span * k * k));
+    let operations = graph.multiply_adds(&taps) * (streams.count() * count) as f64;
+    workers.run("differentiating", operations, parts.enumerate(), |queue| {
+        let (mut workspace, mut inputs) =
+            (program.workspace()?.stopping_on(queue.stop), Vec::new());
+        for (index, ((value, jacobian), hessian)) in queue {
+            inputs.resize(value.len() / n * k, 0.0);
+            sampling.write(&manifold.coordinates, index * block, &mut inputs);
+            workspace.start(&inputs);
+            let Some((_, jets)) = workspace.next_tap() else { break };
+            for (at, value) in value.iter_mut().enumerate() {
+                let stream = |stream| jets.get(stream, at % n, at / n);
+                *value = stream(0);
+                for i in 0..k {
+                    jacobian[at * k + i] = stream(streams.first(i));
+                    for j in 0..k {
+                        hessian[(at * k + i) * k + j] = stream(streams.second(i, j));
+                    }
+                }
+            }
+        }
+        Ok(())
+    })?;
+    let sized = "the vectors were made for these shapes";
+    Ok(Jet {
+        value: Array2::from_shape_vec((count, n), value).expect(sized),
+        jacobian: Array3::from_shape_vec((count, n, k), jacobian).expect(sized),
+        hessian: Array4::from_shape_vec((count, n, k, k), hessian).expect(sized),
+        dtype: precision,
+    })
+}

@@ -1,0 +1,31 @@
+//! Manifolds of inputs, and the Riemannian geometry that each layer of a model gives them. This
+//! crate knows the formulas, when to trust them, and the result file; it draws nothing.
+//!
+//! With J = ∂z the Jacobian of a layer z along the manifold, the metric is g = JᵀJ. The second
+//! fundamental form IIᵢⱼ is the part of ∂ᵢⱼz normal to J, and the Gauss equation
+//! Rᵢⱼₖₗ = IIᵢₖ·IIⱼₗ − IIᵢₗ·IIⱼₖ gives the curvature with no third derivatives.
+
+mod error;
+mod files;
+mod jet;
+mod manifold;
+mod measure;
+mod model;
+mod pipeline;
+mod point;
+mod resources;
+mod result;
+mod sampling;
+mod window;
+mod workers;
+
+pub use error::{Error, Result};
+pub use files::{check_writable, read_numbers, write_atomically};
+pub use jet::{Jet, jet};
+pub use manifold::{Coordinate, Embedding, Manifold, ManifoldInfo, evaluate_constant};
+pub use measure::{Settings, measure, measure_with};
+pub use model::{LayerListing, Model};
+pub use pipeline::Pipeline;
+pub use result::{Field, Geometry, Layer, Resolution, Status, Summary};
+pub use sampling::Sampling;
+pub use workers::{Progress, Queue, Workers};

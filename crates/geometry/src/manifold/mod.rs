@@ -1,0 +1,204 @@
+//! Manifolds of inputs: coordinates, and an embedding of them in a model's input space.
+
+mod builtin;
+mod coordinate;
+mod file;
+mod formula;
+
+use std::sync::Arc;
+
+pub use coordinate::Coordinate;
+pub use formula::evaluate_constant;
+use ndarray::{ArrayD, ArrayViewD, Axis};
+use pullback_jet::{Graph, NodeId, Streams, Tensor};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Model, Result, ensure};
+
+/// The most coordinates that a manifold may have.
+const MAX_COORDINATES: usize = 64;
+
+/// How coordinates become a model's input.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Embedding {
+    /// One formula for each number of the input.
+    Formulas(Vec<String>),
+    /// x₀ + Σ tᵢ(xᵢ − x₀).
+    Span {
+        /// x₀, x₁, … along the first axis. A result file keeps them as an array of their own.
+        #[serde(skip)]
+        corners: Arc<ArrayD<f64>>,
+    },
+    /// A layer of a network, such as a decoder's output.
+    Model {
+        /// The network's name.
+        name: String,
+        /// The layer.
+        layer: String,
+    },
+}
+
+/// What a result records of its manifold.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ManifoldInfo {
+    /// "torus", "span", "custom" and so on.
+    pub name: String,
+    /// The coordinates, in the order of the grid's axes.
+    pub coordinates: Vec<Coordinate>,
+    /// How they become an input.
+    pub embedding: Embedding,
+    /// χ, if the coordinates cover a closed manifold once.
+    pub euler_characteristic: Option<i32>,
+}
+
+/// A family of inputs with a few coordinates. It dereferences to its [`ManifoldInfo`].
+#[derive(Debug, Clone)]
+pub struct Manifold {
+    info: ManifoldInfo,
+    graph: Arc<Graph>,
+    output: NodeId,
+}
+
+impl std::ops::Deref for Manifold {
+    type Target = ManifoldInfo;
+
+    fn deref(&self) -> &ManifoldInfo {
+        &self.info
+    }
+}
+
+impl Manifold {
+    /// The manifold whose input has one formula of the coordinates for each of its numbers.
+    pub fn from_formulas(
+        coordinates: Vec<Coordinate>,
+        formulas: &[impl AsRef<str>],
+    ) -> Result<Self> {
+        ensure!(
+            !formulas.is_empty(),
+            "the embedding has no formulas",
+            "give one for each input of the model"
+        );
+        let formulas: Vec<_> = formulas.iter().map(|formula| formula.as_ref().to_owned()).collect();
+        let names: Vec<_> = coordinates.iter().map(|coordinate| coordinate.name.clone()).collect();
+        Self::build("custom", coordinates, Embedding::Formulas(formulas.clone()), |graph| {
+            formula::embed(graph, &names, &formulas)
+        })
+    }
+
+    /// The manifold that a layer of a network, such as a decoder, makes of the coordinates.
+    pub fn from_model(coordinates: Vec<Coordinate>, model: &Model, layer: &str) -> Result<Self> {
+        let embedding = Embedding::Model { name: model.name().into(), layer: layer.into() };
+        let k = coordinates.len();
+        Self::build("custom", coordinates, embedding, |graph| {
+            let network = model.lower(&[k], &[layer.into()])?;
+            let (_, output) = network.layers[0];
+            ensure!(
+                network.layers.len() == 1,
+                "{layer:?} names several layers",
+                "name one as the embedding"
+            );
+            Ok(graph.append(&network.graph, Graph::INPUT, &[output])?[0])
+        })
+    }
+
+    /// The flat patch x₀ + Σ tᵢ(xᵢ − x₀) on [0, 1]ᵏ, for k + 1 inputs of one shape.
+    pub fn span(corners: &[ArrayViewD<f64>]) -> Result<Self> {
+        let unit = |i| Coordinate::interval(format!("t{i}"), 0.0, 1.0);
+        Self::span_over((1..corners.len()).map(unit).collect(), corners)
+    }
+
+    /// A [`span`](Self::span) with other names or ranges for its coordinates.
+    pub fn span_over(coordinates: Vec<Coordinate>, corners: &[ArrayViewD<f64>]) -> Result<Self> {
+        let (k, count) = (coordinates.len(), corners.len());
+        ensure!(
+            count > 1,
+            "a span needs two inputs or more, and has {count}",
+            "give an origin and one input for each coordinate"
+        );
+        ensure!(
+            count == k + 1,
+            "a span of {count} inputs cannot have {k} coordinates",
+            "give an origin and one input for each coordinate"
+        );
+        let shapes: Vec<_> = corners.iter().map(|corner| corner.shape()).collect();
+        let stacked = ndarray::stack(Axis(0), corners).map_err(|_| {
+            Error::invalid(
+                format!("the inputs of a span have the shapes {shapes:?}"),
+                "give inputs of one shape",
+            )
+        })?;
+        ensure!(
+            !stacked.is_empty() && stacked.iter().all(|value| value.is_finite()),
+            "an input of the span is empty, or holds NaN or infinity",
+            "give finite numbers"
+        );
+        let origin: Vec<_> = corners[0].iter().copied().collect();
+        let edges =
+            corners[1..].iter().flat_map(|corner| corner.iter().zip(&origin).map(|(x, x0)| x - x0));
+        let edges = Tensor::new(&[k, origin.len()], edges.collect::<Vec<_>>())?;
+        Self::build("span", coordinates, Embedding::Span { corners: Arc::new(stacked) }, |graph| {
+            let flat = graph.dense(Graph::INPUT, edges, Tensor::new(&[origin.len()], origin)?)?;
+            Ok(graph.reshape(flat, shapes[0])?)
+        })
+    }
+
+    fn build(
+        name: &str,
+        coordinates: Vec<Coordinate>,
+        embedding: Embedding,
+        embed: impl FnOnce(&mut Graph) -> Result<NodeId>,
+    ) -> Result<Self> {
+        let info =
+            ManifoldInfo { name: name.into(), coordinates, embedding, euler_characteristic: None };
+        info.check()?;
+        let mut graph = Graph::new(&[info.dimension()])?;
+        let output = embed(&mut graph)?;
+        Ok(Self { info, graph: Arc::new(graph), output })
+    }
+
+    /// Declares that the coordinates cover a closed manifold of this Euler characteristic once.
+    pub fn closed(mut self, euler_characteristic: i32) -> Self {
+        self.info.euler_characteristic = Some(euler_characteristic);
+        self
+    }
+
+    /// The graph from the coordinates, and its node that is the embedding.
+    pub fn graph(&self) -> (&Graph, NodeId) {
+        (&self.graph, self.output)
+    }
+
+    /// The shape of one input.
+    pub fn shape(&self) -> &[usize] {
+        self.graph.shape(self.output)
+    }
+
+    /// The inputs at some points, both one point after another.
+    pub fn embed(&self, points: &[f64]) -> Result<Vec<f64>> {
+        Ok(self.graph.jets(points, self.output, Streams::VALUE)?)
+    }
+}
+
+impl ManifoldInfo {
+    /// The number of coordinates, k.
+    pub fn dimension(&self) -> usize {
+        self.coordinates.len()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let k = self.dimension();
+        ensure!(
+            (1..=MAX_COORDINATES).contains(&k),
+            "the manifold has {k} coordinates",
+            "give between 1 and {MAX_COORDINATES}"
+        );
+        for (n, coordinate) in self.coordinates.iter().enumerate() {
+            coordinate.check()?;
+            let name = &coordinate.name;
+            let is_new = self.coordinates[..n].iter().all(|earlier| earlier.name != *name);
+            ensure!(is_new, "two coordinates are named {name:?}", "give each its own name");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,194 @@
+//! The geometry at a point, from a layer's jets there, and the verdict on whether to trust it.
+//!
+//! Each `V` holds one number for each of several points. The formulas read as if it held one.
+
+mod curvature;
+mod frame;
+mod stretches;
+
+use curvature::Curvature;
+pub(crate) use curvature::SecondForm;
+use frame::Frame;
+use pullback_jet::{Jets, Lanes, Precision, Streams, apart, pair_count, unrolled};
+use stretches::Stretches;
+
+use crate::Status;
+
+/// A vector of float64 numbers.
+pub(crate) trait Doubles: Lanes<Scalar = f64> {}
+
+impl<V: Lanes<Scalar = f64>> Doubles for V {}
+
+/// Below this, a squared length has lost digits to underflow.
+const SMALLEST_SQUARE: f64 = f64::MIN_POSITIVE / f64::EPSILON;
+/// A direction that is stretched by less than this many times the noise is not there.
+const SINGULAR_NOISES: f64 = 8.0;
+
+#[inline(always)]
+fn safe_reciprocal<V: Doubles>(square: V) -> V {
+    V::select(square.splat(SMALLEST_SQUARE).lt(square), square.recip(), square.splat(0.0))
+}
+
+/// The limits that one layer's numbers are judged by.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The relative error of the jets.
+    noise: f64,
+    /// The relative error of their inner products.
+    product_noise: f64,
+    /// The relative error that inner products may add before the streams are orthogonalised.
+    refine_above: f64,
+    /// The share of the cancelling terms that the error of the curvature may reach.
+    mark_above: f64,
+    /// The shortest squared tangent that has all its digits.
+    shortest: f64,
+}
+
+impl Limits {
+    pub fn of(jets: &Jets) -> Self {
+        let precision = jets.precision();
+        Self {
+            noise: jets.noise(),
+            product_noise: f64::EPSILON * (4.0 + jets.units() as f64 / 24.0).sqrt(),
+            refine_above: (jets.noise() / 100.0).max(1e-10),
+            mark_above: if precision == Precision::Float64 { 1e-6 } else { 1e-2 },
+            shortest: (precision.smallest_normal() / precision.epsilon())
+                .powi(2)
+                .max(SMALLEST_SQUARE),
+        }
+    }
+}
+
+/// The geometry at a vector of points.
+pub(crate) struct PointGeometry<V> {
+    pub frame: Frame<V>,
+    pub stretches: Stretches<V>,
+    pub curvature: Curvature<V>,
+    /// The [`Status`] codes.
+    pub status: V,
+    /// κ², as [`Frame::squared_condition`] gives it.
+    condition: V,
+    /// The squared length of each coordinate's range, which makes tangents comparable.
+    ranges: Vec<f64>,
+}
+
+impl<V: Doubles> PointGeometry<V> {
+    #[inline(always)]
+    pub fn new(zero: V, streams: Streams, lengths: &[f64]) -> Self {
+        let (k, longest) = (streams.coordinates, lengths.iter().copied().fold(0.0, f64::max));
+        Self {
+            frame: Frame::new(zero, k, streams.count() - 1),
+            stretches: Stretches::new(zero, k),
+            curvature: Curvature::new(zero, k),
+            status: zero,
+            condition: zero,
+            ranges: lengths.iter().map(|length| (length / longest).powi(2)).collect(),
+        }
+    }
+
+    /// Computes the geometry at the points of a block from `first` on.
+    #[inline(always)]
+    pub fn compute(
+        &mut self,
+        zero: V,
+        streams: Streams,
+        jets: &Jets,
+        first: usize,
+        limits: Limits,
+    ) {
+        let group = jets.group(zero, first);
+        let values = group.inner_products(streams, &mut self.frame.products);
+        apart!(zero => unrolled!(streams for (2, true) => self.frame.split_products(streams.coordinates, streams.count() - 1)));
+        self.measure(streams, limits);
+
+        // Inner products square the condition number. Where that costs digits, go to the streams.
+        let finite = self.checksum(streams, values).is_finite();
+        let refine = finite & !self.is_precise(streams, limits);
+        if V::any(refine) {
+            let k = streams.coordinates;
+            apart!(zero => self.frame.split_streams(k, streams.count() - 1, &group, refine));
+            self.measure(streams, limits);
+            if streams.second_order {
+                let squared =
+                    self.frame.squared_normal_length(k, &self.curvature.trace_weights, &group);
+                self.curvature.squared_trace =
+                    V::select(refine, squared, self.curvature.squared_trace);
+            }
+        }
+        apart!(zero => unrolled!(streams for (2, true) => self.stretches.compute(&self.frame, streams.coordinates, jets.units())));
+
+        self.status = zero;
+        if streams.second_order {
+            let Curvature { sectional, terms, squared_trace, ref mut error, .. } = self.curvature;
+            *error =
+                *error + V::select(refine, zero, self.condition * limits.product_noise * terms);
+            self.mark(!self.curvature.error.le(terms * limits.mark_above), Status::Rounding);
+            self.mark(!(sectional + squared_trace).is_finite(), Status::Overflow);
+        }
+        self.mark(self.is_singular(streams.coordinates, limits), Status::Singular);
+        self.mark(!finite, Status::Overflow);
+    }
+
+    /// Computes the frame's condition, and the curvature if there is any.
+    #[inline(always)]
+    fn measure(&mut self, streams: Streams, limits: Limits) {
+        apart!(self.status => unrolled!(streams for (2, true) => {
+            let second = SecondForm { frame: &self.frame, k: streams.coordinates };
+            self.condition = self.frame.squared_condition(second.k);
+            if streams.second_order {
+                self.curvature.compute(second, self.condition.sqrt() * limits.noise);
+            }
+        }));
+    }
+
+    /// A number that is finite if the values and all derivatives are.
+    #[inline(always)]
+    fn checksum(&self, streams: Streams, values: V) -> V {
+        let mut sum = values;
+        for a in 1..streams.count() {
+            sum = sum + self.frame.products[pair_count(a) - 1];
+        }
+        sum
+    }
+
+    /// Where inner products alone have kept enough digits of every field.
+    #[inline(always)]
+    fn is_precise(&self, streams: Streams, limits: Limits) -> V::Mask {
+        let (zero, loss) =
+            (self.status.splat(0.0), self.condition * (limits.product_noise / limits.refine_above));
+        let mut precise = loss.le(zero + 1.0);
+        for a in 0..streams.coordinates {
+            precise = precise & zero.lt(self.frame.pivot(a));
+        }
+        if streams.second_order {
+            let Curvature { sectional, terms, squared_trace, trace_terms, .. } = self.curvature;
+            precise = precise
+                & (loss * terms).le(sectional.abs())
+                & (loss * trace_terms).le(squared_trace);
+        }
+        precise
+    }
+
+    /// Where the tangents are parallel, or one is lost beside the others, to within the noise.
+    #[inline(always)]
+    fn is_singular(&self, k: usize, limits: Limits) -> V::Mask {
+        let (zero, negligible) = (self.status.splat(0.0), (SINGULAR_NOISES * limits.noise).powi(2));
+        let mut longest = zero;
+        for i in 0..k {
+            longest = longest.max(self.frame.metric(i, i) * self.ranges[i]);
+        }
+        let mut regular =
+            (self.condition * negligible).lt(zero + 1.0) & zero.lt(self.stretches.values[k - 1]);
+        for i in 0..k {
+            regular = regular
+                & (longest * negligible).lt(self.frame.metric(i, i) * self.ranges[i])
+                & (zero + limits.shortest).lt(self.frame.pivot(i));
+        }
+        !regular
+    }
+
+    #[inline(always)]
+    pub fn mark(&mut self, lanes: V::Mask, status: Status) {
+        self.status = V::select(lanes, self.status.splat(f64::from(status as u8)), self.status);
+    }
+}

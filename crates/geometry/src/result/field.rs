@@ -1,0 +1,152 @@
+//! The names of a layer's fields, and of the reasons for marking a point.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// A quantity at each point of a layer. Its components follow the axes of the points.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Field {
+    /// gᵢⱼ = ∂ᵢz·∂ⱼz, with shape (…, k, k).
+    Metric,
+    /// tr g
+    Trace,
+    /// √det g
+    VolumeElement,
+    /// The singular values of the Jacobian in descending order, with shape (…, k).
+    Stretches,
+    /// The Gaussian curvature of a surface; the mean sectional curvature for k > 2; 0 for a curve.
+    Curvature,
+    /// k(k − 1) times the curvature.
+    ScalarCurvature,
+    /// |gⁱʲ IIᵢⱼ| / k. It is always pointwise.
+    MeanCurvature,
+    /// An estimate of the rounding error in the curvature.
+    CurvatureError,
+    /// Γˡᵢⱼ at [l, i, j], on request. It is always pointwise.
+    Christoffel,
+    /// Ricᵢⱼ, on request.
+    Ricci,
+    /// Rᵢⱼₖₗ with all indices down, on request. For a surface R₁₂₁₂ = K det g.
+    Riemann,
+}
+
+impl Field {
+    /// Every field.
+    pub const ALL: [Self; 11] = [
+        Self::Metric,
+        Self::Trace,
+        Self::VolumeElement,
+        Self::Stretches,
+        Self::Curvature,
+        Self::ScalarCurvature,
+        Self::MeanCurvature,
+        Self::CurvatureError,
+        Self::Christoffel,
+        Self::Ricci,
+        Self::Riemann,
+    ];
+
+    /// Its name in Python, in the command and in result files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Metric => "metric",
+            Self::Trace => "trace",
+            Self::VolumeElement => "volume_element",
+            Self::Stretches => "stretches",
+            Self::Curvature => "curvature",
+            Self::ScalarCurvature => "scalar_curvature",
+            Self::MeanCurvature => "mean_curvature",
+            Self::CurvatureError => "curvature_error",
+            Self::Christoffel => "christoffel",
+            Self::Ricci => "ricci",
+            Self::Riemann => "riemann",
+        }
+    }
+
+    /// The number of its axes of length k.
+    pub fn rank(self) -> usize {
+        match self {
+            Self::Stretches => 1,
+            Self::Metric | Self::Ricci => 2,
+            Self::Christoffel => 3,
+            Self::Riemann => 4,
+            _ => 0,
+        }
+    }
+
+    /// Its components at one point.
+    pub(crate) fn width(self, k: usize) -> usize {
+        k.pow(self.rank() as u32)
+    }
+
+    /// Whether it needs second derivatives.
+    pub fn needs_curvature(self) -> bool {
+        self >= Self::Curvature
+    }
+
+    /// Whether it is worked out from other fields when asked for, and so takes no memory.
+    pub(crate) fn is_derived(self) -> bool {
+        matches!(self, Self::Trace | Self::VolumeElement | Self::ScalarCurvature)
+    }
+}
+
+impl std::fmt::Display for Field {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+impl std::str::FromStr for Field {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let known = Self::ALL.into_iter().find(|field| field.name() == name.replace('-', "_"));
+        known.ok_or_else(|| Error::unknown("a layer", "field", name, Self::ALL))
+    }
+}
+
+/// Whether a point's curvature can be trusted. Where it cannot, it is NaN; the metric stays.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
+pub enum Status {
+    /// It can.
+    Ok = 0,
+    /// The metric is singular here, or on part of this point's window.
+    Singular = 1,
+    /// Rounding has eaten the digits.
+    Rounding = 2,
+    /// The network overflowed or gave NaN.
+    Overflow = 3,
+    /// The layer has kinks, and is not a surface on a grid on which to average them.
+    Kinked = 4,
+}
+
+impl Status {
+    /// Every status, in the order of their codes.
+    pub const ALL: [Self; 5] =
+        [Self::Ok, Self::Singular, Self::Rounding, Self::Overflow, Self::Kinked];
+
+    /// One word for it.
+    pub fn name(self) -> &'static str {
+        ["ok", "singular", "rounding", "overflow", "kinked"][self as usize]
+    }
+
+    /// What it means, and what to do about it.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Ok => "the curvature can be trusted",
+            Self::Singular => {
+                "the layer collapses a direction of the manifold, so it has no curvature there"
+            }
+            Self::Rounding => {
+                "rounding has eaten the digits of the curvature; float64 keeps more than float32"
+            }
+            Self::Overflow => "the network overflowed or gave NaN",
+            Self::Kinked => {
+                "kinks hide curvature from pointwise derivatives; measure a surface on a grid, or set the scale to 0"
+            }
+        }
+    }
+}

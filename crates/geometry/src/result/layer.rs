@@ -1,0 +1,164 @@
+//! One layer's fields.
+
+use std::collections::BTreeMap;
+
+use ndarray::{ArrayD, ArrayViewD, CowArray, IxDyn};
+use pullback_jet::Precision;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Field, Result, Status};
+
+/// The geometry of one layer at every point.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Layer {
+    pub(crate) name: String,
+    pub(crate) units: usize,
+    pub(crate) kinked: bool,
+    pub(crate) dtype: Precision,
+    pub(crate) scale: Option<Vec<f64>>,
+    pub(crate) resolution: Option<Resolution>,
+    /// The axes of the points, and the number of coordinates.
+    #[serde(skip)]
+    pub(crate) shape: Vec<usize>,
+    #[serde(skip)]
+    pub(crate) dimension: usize,
+    /// The fields that are not derived, in row-major order.
+    #[serde(skip)]
+    pub(crate) fields: BTreeMap<Field, Vec<f64>>,
+    #[serde(skip)]
+    pub(crate) status: Vec<u8>,
+}
+
+/// Whether the grid is fine enough for a layer, and what to try if it is not.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resolution {
+    /// A finer grid, if the layer changes too fast between the points of this one.
+    pub try_grid: Option<Vec<usize>>,
+    /// A wider scale, if the window covers too few cells.
+    pub try_scale: Option<Vec<f64>>,
+}
+
+impl Resolution {
+    /// Whether nothing needs to change.
+    pub fn is_resolved(&self) -> bool {
+        self.try_grid.is_none() && self.try_scale.is_none()
+    }
+
+    /// What to try, such as "try grid 512×256", if anything.
+    pub fn advice(&self) -> Option<String> {
+        let list = |mut entries: Vec<String>| {
+            if entries.iter().all(|entry| *entry == entries[0]) {
+                entries.truncate(1);
+            }
+            entries.join("×")
+        };
+        let grid = self
+            .try_grid
+            .iter()
+            .map(|grid| format!("grid {}", list(grid.iter().map(usize::to_string).collect())));
+        let rounded = |width: &f64| format!("{width:.1e}").parse().unwrap_or(*width).to_string();
+        let scale = self
+            .try_scale
+            .iter()
+            .map(|scale| format!("scale {}", list(scale.iter().map(rounded).collect())));
+        let changes: Vec<_> = grid.chain(scale).collect();
+        (!changes.is_empty()).then(|| format!("try {}", changes.join(" or ")))
+    }
+}
+
+impl Layer {
+    /// A copy of what a file's manifest says of it.
+    pub(crate) fn without_arrays(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            scale: self.scale.clone(),
+            resolution: self.resolution.clone(),
+            shape: Vec::new(),
+            fields: BTreeMap::new(),
+            status: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// The name that it was measured under.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number of its units.
+    pub fn units(&self) -> usize {
+        self.units
+    }
+
+    /// Whether a first derivative jumps somewhere upstream of it.
+    pub fn is_kinked(&self) -> bool {
+        self.kinked
+    }
+
+    /// The width, along each coordinate, of the window that its curvature is averaged under.
+    /// `None` means that it is pointwise.
+    pub fn scale(&self) -> Option<&[f64]> {
+        self.scale.as_deref()
+    }
+
+    /// Whether the grid resolves it. `None` if it was not measured on a grid.
+    pub fn resolution(&self) -> Option<&Resolution> {
+        self.resolution.as_ref()
+    }
+
+    /// The [`Status`] code of each point.
+    pub fn status(&self) -> ArrayViewD<'_, u8> {
+        ArrayViewD::from_shape(&self.shape[..], &self.status)
+            .expect("there is a status for each point")
+    }
+
+    /// The share of the points that have a status.
+    pub fn share(&self, status: Status) -> f64 {
+        self.status.iter().filter(|&&code| code == status as u8).count() as f64
+            / self.status.len() as f64
+    }
+
+    /// The fields that were measured.
+    pub fn fields(&self) -> impl Iterator<Item = Field> {
+        Field::ALL.into_iter().filter(|&field| self.fields.contains_key(&source(field)))
+    }
+
+    /// One field, with the axes of the points first.
+    pub fn field(&self, field: Field) -> Result<CowArray<'_, f64, IxDyn>> {
+        let values = self.fields.get(&source(field)).ok_or_else(|| {
+            let help = match field {
+                Field::Christoffel | Field::Ricci | Field::Riemann => {
+                    format!("measure with {:?} among the fields", field.name())
+                }
+                _ => "measure with curvature on".into(),
+            };
+            Error::invalid(format!("the field {field} was not measured"), help)
+        })?;
+        let k = self.dimension;
+        let shape = [self.shape.clone(), vec![k; field.rank()]].concat();
+        let points = values.chunks_exact(source(field).width(k));
+        let derived = match field {
+            Field::Trace => points.map(|metric| metric.iter().step_by(k + 1).sum()).collect(),
+            Field::VolumeElement => points.map(|stretches| stretches.iter().product()).collect(),
+            Field::ScalarCurvature => {
+                values.iter().map(|mean| mean * (k * (k - 1)) as f64).collect()
+            }
+            _ => {
+                return Ok(ArrayViewD::from_shape(shape, values)
+                    .expect("a field fills its shape")
+                    .into());
+            }
+        };
+        Ok(ArrayD::from_shape_vec(shape, derived).expect("a field fills its shape").into())
+    }
+}
+
+/// The stored field that a field is, or is derived from.
+fn source(field: Field) -> Field {
+    match field {
+        Field::Trace => Field::Metric,
+        Field::VolumeElement => Field::Stretches,
+        Field::ScalarCurvature => Field::Curvature,
+        stored => stored,
+    }
+}

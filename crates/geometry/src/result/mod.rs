@@ -1,0 +1,71 @@
+//! The result of a measurement.
+
+mod field;
+mod layer;
+mod summary;
+mod table;
+
+pub use field::{Field, Status};
+pub use layer::{Layer, Resolution};
+use ndarray::ArrayD;
+use pullback_jet::Precision;
+pub use summary::Summary;
+
+use crate::{Error, ManifoldInfo, Result, Sampling};
+
+/// The geometry of some layers over a manifold. It displays as a table of their summaries.
+#[derive(Debug, Clone)]
+pub struct Geometry {
+    pub(crate) model: Option<String>,
+    pub(crate) manifold: ManifoldInfo,
+    pub(crate) sampling: Sampling,
+    pub(crate) dtype: Precision,
+    pub(crate) requested_scale: Option<Vec<f64>>,
+    pub(crate) layers: Vec<Layer>,
+}
+
+impl Geometry {
+    /// The model's name, if there was a model.
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
+    /// The manifold.
+    pub fn manifold(&self) -> &ManifoldInfo {
+        &self.manifold
+    }
+
+    /// The grid, with a count for each coordinate, or the points.
+    pub fn sampling(&self) -> &Sampling {
+        &self.sampling
+    }
+
+    /// The coordinates of the points, with shape (…, k).
+    pub fn points(&self) -> ArrayD<f64> {
+        self.sampling.points(&self.manifold.coordinates)
+    }
+
+    /// The type that the model was computed in.
+    pub fn dtype(&self) -> Precision {
+        self.dtype
+    }
+
+    /// The layers, in network order.
+    pub fn layers(&self) -> &[Layer] {
+        &self.layers
+    }
+
+    /// A layer's place in [`layers`](Self::layers). Without a model, the input is also the output.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let named = self.layers.iter().position(|layer| layer.name == name);
+        let alias = (self.model.is_none() && ["input", "output"].contains(&name)).then_some(0);
+        named.or(alias).ok_or_else(|| {
+            Error::unknown("the result", "layer", name, self.layers.iter().map(Layer::name))
+        })
+    }
+
+    /// A layer by name.
+    pub fn layer(&self, name: &str) -> Result<&Layer> {
+        Ok(&self.layers[self.position(name)?])
+    }
+}

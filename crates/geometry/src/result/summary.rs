@@ -1,0 +1,54 @@
+//! A few numbers for each layer.
+
+use std::f64::consts::TAU;
+
+use crate::{Field, Geometry, Layer, Status};
+
+/// A layer in a few numbers. Integrals need a grid, and leave out the points that have no value.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Summary {
+    /// ∫dA: the length, area or volume of the manifold in the layer.
+    pub area: Option<f64>,
+    /// The smallest and the largest stretch anywhere.
+    pub stretch: (f64, f64),
+    /// ∫K dA, for a surface.
+    pub total_curvature: Option<f64>,
+    /// ∫K dA − 2πχ, for the pointwise curvature of a closed surface. It is near zero if the grid
+    /// has caught all of the curvature.
+    pub gauss_bonnet_residual: Option<f64>,
+    /// The share of the points that are marked.
+    pub marked: f64,
+    /// Whether the grid resolves the layer.
+    pub resolved: Option<bool>,
+}
+
+impl Geometry {
+    /// The summary of one of this result's layers.
+    pub fn summary(&self, layer: &Layer) -> Summary {
+        let (k, stretches) = (layer.dimension, &layer.fields[&Field::Stretches]);
+        let lengths = self.manifold.coordinates.iter().map(|coordinate| coordinate.length());
+        let cell =
+            self.sampling.grid().map(|_| lengths.product::<f64>() / self.sampling.count() as f64);
+        let volumes =
+            || stretches.chunks_exact(k).map(|stretches| stretches.iter().product::<f64>());
+        let integral = |values: &mut dyn Iterator<Item = f64>| {
+            Some(values.filter(|value| value.is_finite()).reduce(|sum, value| sum + value)? * cell?)
+        };
+        let curvature = layer.fields.get(&Field::Curvature).filter(|_| k == 2);
+        let total_curvature = curvature
+            .and_then(|values| integral(&mut volumes().zip(values).map(|(area, k)| area * k)));
+        let euler = self.manifold.euler_characteristic.filter(|_| layer.scale.is_none());
+        Summary {
+            area: integral(&mut volumes()),
+            stretch: stretches.iter().fold((f64::NAN, f64::NAN), |(low, high), &stretch| {
+                (low.min(stretch), high.max(stretch))
+            }),
+            total_curvature,
+            gauss_bonnet_residual: total_curvature
+                .zip(euler)
+                .map(|(total, euler)| total - TAU * f64::from(euler)),
+            marked: 1.0 - layer.share(Status::Ok),
+            resolved: layer.resolution.as_ref().map(|resolution| resolution.is_resolved()),
+        }
+    }
+}

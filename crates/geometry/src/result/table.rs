@@ -1,0 +1,130 @@
+//! A result as a table for people to read.
+
+use std::fmt::{Display, Formatter};
+
+use crate::{Field, Geometry, Layer, Status};
+
+impl Display for Geometry {
+    fn fmt(&self, out: &mut Formatter) -> std::fmt::Result {
+        let points = match self.sampling.grid() {
+            Some(grid) => {
+                format!("grid {}", grid.iter().map(usize::to_string).collect::<Vec<_>>().join("×"))
+            }
+            None => format!("{} points", self.sampling.count()),
+        };
+        let model =
+            self.model.as_ref().map_or(String::new(), |name| format!("{} on ", printable(name)));
+        writeln!(
+            out,
+            "{model}{}, {points}, {}\n",
+            printable(&self.manifold.name),
+            self.dtype.name()
+        )?;
+
+        let size = ["length", "area", "volume"][self.manifold.dimension().min(3) - 1];
+        let header = ["layer", "units", size, "stretch", "∫K dA", "Gauss–Bonnet", "marked", "grid"];
+        let rows: Vec<_> = self.layers.iter().map(|layer| self.row(layer)).collect();
+        let used: Vec<_> = (0..header.len())
+            .filter(|&column| rows.iter().any(|row| row[column].is_some()))
+            .collect();
+        let cells =
+            rows.iter().map(|row| row.each_ref().map(|cell| cell.as_deref().unwrap_or("–")));
+        let lines: Vec<_> = std::iter::once(header).chain(cells).collect();
+        let width = |column: usize| {
+            lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)
+        };
+        for line in &lines {
+            let padded = used.iter().map(|&column| match column {
+                0 | 7 => format!("{:<1$}", line[column], width(column)),
+                _ => format!("{:>1$}", line[column], width(column)),
+            });
+            writeln!(out, "{}", padded.collect::<Vec<_>>().join("  ").trim_end())?;
+        }
+
+        let notes = self.notes();
+        if !notes.is_empty() {
+            writeln!(out, "\n{}", notes.join("\n"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Geometry {
+    fn row(&self, layer: &Layer) -> [Option<String>; 8] {
+        let summary = self.summary(layer);
+        let percent = match 100.0 * summary.marked {
+            0.0 => "0%".into(),
+            ..0.1 => "<0.1%".into(),
+            100.0 => "100%".into(),
+            percent => format!("{:.1}%", percent.min(99.9)),
+        };
+        [
+            Some(printable(&layer.name)),
+            Some(layer.units.to_string()),
+            summary.area.map(number),
+            Some(format!("{} to {}", number(summary.stretch.0), number(summary.stretch.1))),
+            summary.total_curvature.map(number),
+            summary.gauss_bonnet_residual.map(number),
+            Some(percent),
+            layer.resolution.as_ref().map(|grid| {
+                grid.advice().map_or("resolved".into(), |advice| format!("too coarse: {advice}"))
+            }),
+        ]
+    }
+
+    /// What the reader must know about averaged and marked layers.
+    fn notes(&self) -> Vec<String> {
+        let names = |wanted: &dyn Fn(&Layer) -> bool| {
+            let names: Vec<_> = self
+                .layers
+                .iter()
+                .filter(|layer| wanted(layer))
+                .map(|layer| printable(&layer.name))
+                .collect();
+            match names.len() {
+                0 => None,
+                1..=4 => Some(names.join(", ")),
+                count => Some(format!("{} and {} more", names[..3].join(", "), count - 3)),
+            }
+        };
+        let mut notes = Vec::new();
+        if let (Some(layers), Some(scale)) =
+            (names(&|layer| layer.scale.is_some()), self.layers.iter().find_map(Layer::scale))
+        {
+            let widths: Vec<_> = scale.iter().copied().map(number).collect();
+            notes.push(format!(
+                "averaged ({layers}): curvature is the mean under a window of scale {}",
+                widths.join("×")
+            ));
+        }
+        let misses_kinks = |layer: &Layer| {
+            layer.kinked
+                && layer.scale.is_none()
+                && self.requested_scale.is_some()
+                && layer.fields.contains_key(&Field::Curvature)
+        };
+        if let Some(layers) = names(&misses_kinks) {
+            notes.push(format!("pointwise ({layers}): the curvature in the kinks is not included"));
+        }
+        for status in &Status::ALL[1..] {
+            if let Some(layers) = names(&|layer| layer.share(*status) > 0.0) {
+                notes.push(format!("{} ({layers}): {}", status.name(), status.explanation()));
+            }
+        }
+        notes
+    }
+}
+
+/// Four significant digits, or two with an exponent.
+fn number(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        size @ 1e-3..1e5 => format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize),
+        _ => format!("{value:.1e}"),
+    }
+}
+
+/// A name from a user's file, with no control characters for the terminal to obey.
+fn printable(name: &str) -> String {
+    name.replace(char::is_control, "\u{fffd}")
+}

@@ -1,0 +1,135 @@
+//! Spreading tasks over threads, with progress and interruption.
+//!
+//! The threads live for one call. There is no global pool, which a forked child would lose.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
+use std::time::Duration;
+
+use crate::{Error, Result};
+
+/// How often the watcher is called.
+const TICK: Duration = Duration::from_millis(50);
+
+/// How far one stage of a job has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Progress {
+    /// What is being done, such as "measuring".
+    pub stage: &'static str,
+    /// The tasks that are finished.
+    pub done: usize,
+    /// All tasks of the stage.
+    pub total: usize,
+}
+
+type Watcher<'a> = Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>;
+
+/// How many threads a job may use, and who watches it. Results depend on neither.
+pub struct Workers<'a> {
+    threads: usize,
+    watcher: Option<Watcher<'a>>,
+}
+
+/// The tasks that are left, as one thread sees them.
+pub struct Queue<'a, Task> {
+    tasks: &'a Mutex<dyn Iterator<Item = Task> + Send + 'a>,
+    done: &'a AtomicUsize,
+    busy: bool,
+    /// Set when the job is given up. Long tasks should look at it now and then.
+    pub stop: &'a AtomicBool,
+}
+
+impl<Task> Iterator for Queue<'_, Task> {
+    type Item = Task;
+
+    fn next(&mut self) -> Option<Task> {
+        self.done.fetch_add(self.busy.into(), Relaxed);
+        let wanted = !self.stop.load(Relaxed);
+        let task = wanted
+            .then(|| self.tasks.lock().unwrap_or_else(PoisonError::into_inner).next())
+            .flatten();
+        self.busy = task.is_some();
+        task
+    }
+}
+
+impl Default for Workers<'_> {
+    fn default() -> Self {
+        Self::new(None)
+    }
+}
+
+impl<'a> Workers<'a> {
+    /// This many threads, or one for each core.
+    pub fn new(threads: Option<usize>) -> Self {
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        Self { threads: threads.unwrap_or_else(|| *CORES).max(1), watcher: None }
+    }
+
+    /// Calls `watcher` on the calling thread twenty times a second. `Break` ends the job with
+    /// [`Error::Interrupted`].
+    pub fn watched_by(self, watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
+        Self { watcher: Some(Box::new(watcher)), ..self }
+    }
+
+    /// The most threads that a job uses.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Calls `work` once on each thread, to drain a queue of the tasks. The first error ends the job.
+    ///
+    /// `operations` is a rough count for the whole job. It keeps short jobs from paying for threads.
+    pub fn run<Task>(
+        &mut self,
+        stage: &'static str,
+        operations: f64,
+        tasks: impl ExactSizeIterator<Item = Task> + Send,
+        work: impl Fn(Queue<Task>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        const WORTH_A_THREAD: f64 = 1e6;
+        const WORTH_WATCHING: f64 = 3e8;
+        let (total, tasks) = (tasks.len(), Mutex::new(tasks));
+        let threads = self.threads.min(total).min((operations / WORTH_A_THREAD) as usize).max(1);
+        let watcher = self.watcher.as_mut().filter(|_| operations > WORTH_WATCHING);
+        let (done, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let drain = || {
+            let queue = Queue { tasks: &tasks, done: &done, busy: false, stop: &stop };
+            work(queue).inspect_err(|_| stop.store(true, Relaxed))
+        };
+        std::thread::scope(|scope| {
+            let (sender, outcomes) = mpsc::channel();
+            // The calling thread works too, unless it has to watch.
+            for _ in usize::from(watcher.is_none())..threads {
+                let (sender, drain) = (sender.clone(), &drain);
+                std::thread::Builder::new()
+                    .spawn_scoped(scope, move || sender.send(drain()))
+                    .map_err(|cause| {
+                        stop.store(true, Relaxed);
+                        Error::TooLarge {
+                            message: format!("cannot start a thread: {cause}"),
+                            help: "use fewer threads".into(),
+                        }
+                    })?;
+            }
+            drop(sender);
+            let Some(watcher) = watcher else {
+                return drain().and(outcomes.iter().collect());
+            };
+            loop {
+                match outcomes.recv_timeout(TICK) {
+                    Ok(outcome) => outcome?,
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
+                    Err(mpsc::RecvTimeoutError::Timeout) => {
+                        if watcher(Progress { stage, done: done.load(Relaxed), total }).is_break() {
+                            stop.store(true, Relaxed);
+                            return Err(Error::Interrupted);
+                        }
+                    }
+                }
+            }
+        })
+    }
+}

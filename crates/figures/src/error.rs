@@ -22,14 +22,9 @@ pub enum Error {
     /// A renderer refused the figure.
     #[error("cannot render the figure: {0}")]
     Render(String),
-    /// The file could not be written.
-    #[error("cannot write {path:?}: {source}")]
-    Write {
-        /// The file that was asked for.
-        path: PathBuf,
-        /// The cause.
-        source: std::io::Error,
-    },
+    /// A result lacks what was asked for, or the file could not be written.
+    #[error(transparent)]
+    Geometry(#[from] pullback_geometry::Error),
 }
 
 impl Error {
@@ -39,7 +34,7 @@ impl Error {
             Self::UnknownFormat { .. } => Some("end the name with .png, .svg or .pdf".into()),
             Self::Invalid { remedy, .. } => Some(remedy.clone()),
             Self::Render(_) => None,
-            Self::Write { .. } => Some("check that the folder exists and can be written to".into()),
+            Self::Geometry(error) => error.help(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Figures fit for a paper. This crate knows how to lay out and draw plain data, as SVG, PNG and
-//! PDF that look the same on every machine; it computes no geometry.
+//! PDF that look the same on every machine; it computes no geometry. [`geometry_figure`] gives
+//! the figure of a measured result.
 //!
 //! A [`Figure`] is a grid of [`Panel`]s that hold [`Mark`]s. Panels keep the size that they are
 //! given and the page grows around their measured text, so nothing overlaps or is cut off.
@@ -20,6 +21,7 @@
 
 mod draw;
 mod error;
+mod geometry;
 mod model;
 mod number;
 mod render;
@@ -27,5 +29,6 @@ mod text;
 mod ticks;
 
 pub use error::{Error, Result};
+pub use geometry::{FigureOptions, Quantity, geometry_figure};
 pub use model::*;
 pub use render::Format;

@@ -27,7 +27,7 @@ pub(crate) fn scientific(value: f64, digits: usize) -> String {
         return fixed(value, 0);
     };
     let sign = if value < 0.0 { "−" } else { "" };
-    let exponent: String = exponent.chars().map(superscript).collect();
+    let exponent = superscript(exponent);
     match mantissa.trim_end_matches('0').trim_end_matches('.') {
         "1" => format!("{sign}10{exponent}"),
         mantissa => format!("{sign}{mantissa}×10{exponent}"),
@@ -55,9 +55,20 @@ fn with_minus(text: &str) -> String {
     text.replace('-', "−")
 }
 
-fn superscript(character: char) -> char {
-    const DIGITS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
-    character.to_digit(10).map_or('⁻', |digit| DIGITS[digit as usize])
+/// An integer in raised digits.
+pub(crate) fn superscript(integer: impl ToString) -> String {
+    respell(integer, ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'], '⁻')
+}
+
+/// An integer in lowered digits.
+pub(crate) fn subscript(integer: impl ToString) -> String {
+    respell(integer, ['₀', '₁', '₂', '₃', '₄', '₅', '₆', '₇', '₈', '₉'], '₋')
+}
+
+fn respell(integer: impl ToString, digits: [char; 10], minus: char) -> String {
+    let respelled =
+        |symbol: char| symbol.to_digit(10).map_or(minus, |digit| digits[digit as usize]);
+    integer.to_string().chars().map(respelled).collect()
 }
 
 #[cfg(test)]

@@ -172,7 +172,17 @@ impl Painter<'_> {
         if scatter.points.len() > MAX_VECTOR_DOTS {
             self.fill_frame(raster::dots(dots, radius, frame.rect, self.pixels(frame.rect))?);
         } else {
-            dots.for_each(|(center, fill)| self.canvas.push(Item::Dot { center, radius, fill }));
+            for (center, fill) in dots {
+                // A pale dot needs a rim to be seen on the page.
+                if fill.rgb.iter().all(|&channel| channel > 215) {
+                    self.canvas.push(Item::Dot {
+                        center,
+                        radius: radius + 0.25,
+                        fill: Color::hex(0xc4c4c4),
+                    });
+                }
+                self.canvas.push(Item::Dot { center, radius, fill });
+            }
         }
         Ok(())
     }

@@ -130,6 +130,9 @@ fn surround(canvas: &mut Canvas, figure: &Figure, body: Rect) {
         canvas.bounds.top -= 3.0;
     }
     canvas.caption(&figure.title, Font::HEADING, body, Side::Top, 4);
+    if !figure.legend.is_empty() || !figure.caption.is_empty() {
+        canvas.bounds.bottom += 3.0;
+    }
     legend::draw(canvas, &figure.legend, body);
     canvas.caption(&figure.caption, Font::SMALL, body, Side::Bottom, 40);
 }

@@ -3,6 +3,7 @@
 pub(crate) mod png;
 mod svg;
 
+use std::io::Write;
 use std::path::Path;
 
 use krilla::page::PageSettings;
@@ -54,12 +55,7 @@ impl Figure {
             Format::Svg => self.to_svg()?.into_bytes(),
             Format::Pdf => self.to_pdf()?,
         };
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-            std::io::Write::write_all(&mut file, &bytes)?;
-            file.persist(path).map(drop).map_err(|failure| failure.error)
-        };
-        write().map_err(|source| Error::Write { path: path.into(), source })
+        Ok(pullback_geometry::write_atomically(path, |file| file.write_all(&bytes))?)
     }
 
     /// The figure as an SVG document that needs no font and no other file.

@@ -1,0 +1,183 @@
+//! The figure of a measured result: a column for each layer and a row for each quantity.
+
+mod panel;
+mod quantity;
+mod range;
+mod section;
+mod values;
+
+use std::collections::BTreeMap;
+
+use pullback_geometry::{Geometry, Layer, Status};
+use quantity::Component;
+pub use quantity::Quantity;
+use section::Section;
+use values::Values;
+
+use crate::{Color, Error, Figure, LegendEntry, Panel, Result, Swatch};
+
+/// The most layers that are shown when none are named.
+const DEFAULT_LAYERS: usize = 24;
+const MAX_PANELS: usize = 256;
+
+/// What [`geometry_figure`] shows.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct FigureOptions {
+    /// The layers by name. With none, all of them, or 24 evenly spaced ones if there are more.
+    pub layers: Vec<String>,
+    /// The rows. With none, stretch and curvature; a curve has mean curvature instead.
+    pub fields: Vec<Quantity>,
+    /// Coordinates to hold fixed, by name, each at the cell of the grid that holds a value.
+    ///
+    /// The first two that remain are the axes, and any others are held at their middle. If only
+    /// one remains, the panels show lines.
+    pub slice: Vec<(String, f64)>,
+    /// Whether all layers share one range for each quantity, so that they can be compared.
+    pub shared_colors: bool,
+    /// The most layers side by side. By default up to five, or six if there are many.
+    pub columns: Option<usize>,
+}
+
+/// Draws the layers of a result side by side.
+///
+/// Variation within the rounding error is drawn as none. Marked points are grey, and notes say
+/// where curvature is averaged at a scale or the grid is too coarse.
+///
+/// ```
+/// use pullback_figures::{FigureOptions, geometry_figure};
+/// use pullback_geometry::{Manifold, Settings, measure};
+///
+/// let geometry = measure(None, &Manifold::sphere(), &Settings::on_grid(32))?;
+/// let figure = geometry_figure(&geometry, &FigureOptions::default())?;
+/// assert_eq!(figure.panels[1].note, "constant at 1");
+/// # Ok::<(), pullback_figures::Error>(())
+/// ```
+pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<Figure> {
+    let layers = chosen_layers(geometry, &options.layers)?;
+    let components = Component::all(geometry, &options.fields)?;
+    let section = Section::new(geometry, &options.slice)?;
+    let arrangement = Arrangement::new(layers.len(), components.len(), options.columns)?;
+
+    let mut figure = Figure::default();
+    if section.axes.len() == 1 {
+        (figure.column_widths, figure.row_heights) = (vec![120.0], vec![76.0]);
+    }
+    let mut reasons = Vec::new();
+    for (row, component) in components.iter().enumerate() {
+        let values = layers.iter().map(|layer| Values::new(geometry, layer, component, &section));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let sharing = if options.shared_colors { layers.len() } else { 1 };
+        let groups = values.chunks(sharing);
+        let panels: Vec<_> =
+            groups.flat_map(|group| panel::draw(&section, component, group, &mut figure)).collect();
+        for (column, (mut panel, layer)) in panels.into_iter().zip(&layers).enumerate() {
+            arrangement.place(
+                &mut panel,
+                layer,
+                [column, row],
+                section.axes.len() == 2 || options.shared_colors,
+            );
+            figure.panels.push(panel);
+        }
+        reasons.extend(values.iter().filter(|values| !values.is_blank()).flat_map(Values::reasons));
+    }
+
+    if layers.len() > 1 {
+        label_last_bars(&mut figure);
+    }
+    figure.legend =
+        Status::ALL.into_iter().filter(|status| reasons.contains(status)).map(explain).collect();
+    let all = geometry.layers().len();
+    let omission = (options.layers.is_empty() && layers.len() < all).then(|| {
+        format!("{} of the {all} layers are shown; name others to see them.", layers.len())
+    });
+    figure.caption = section.caption.into_iter().chain(omission).collect::<Vec<_>>().join(" ");
+    Ok(figure)
+}
+
+fn chosen_layers<'a>(geometry: &'a Geometry, names: &[String]) -> Result<Vec<&'a Layer>> {
+    let all = geometry.layers();
+    if !names.is_empty() {
+        return names.iter().map(|name| Ok(geometry.layer(name)?)).collect();
+    }
+    let count = all.len().min(DEFAULT_LAYERS);
+    Ok((0..count).map(|n| &all[n * (all.len() - 1) / (count - 1).max(1)]).collect())
+}
+
+/// Leaves a label on the last colour bar of each row only. Between two panels, it would read as
+/// the axis of the second.
+fn label_last_bars(figure: &mut Figure) {
+    let mut last_in_row = BTreeMap::new();
+    for panel in &figure.panels {
+        let used = panel.marks.iter().filter_map(|mark| Some(mark.colored_values()?.0.0));
+        for index in used.filter(|&index| figure.color_scales[index].bar) {
+            last_in_row.insert(panel.place.rows.start, index);
+        }
+    }
+    for (index, colors) in figure.color_scales.iter_mut().enumerate() {
+        if !last_in_row.values().any(|&last| last == index) {
+            colors.label.clear();
+        }
+    }
+}
+
+fn explain(status: Status) -> LegendEntry {
+    let label = format!("{}: {}", status.name(), status.explanation());
+    LegendEntry { swatch: Swatch::Patch(Color::MISSING), label }
+}
+
+/// Where panels go. Layers wrap into bands; a lone layer has its quantities side by side.
+struct Arrangement {
+    layers: usize,
+    components: usize,
+    columns: usize,
+}
+
+impl Arrangement {
+    fn new(layers: usize, components: usize, columns: Option<usize>) -> Result<Self> {
+        if layers * components > MAX_PANELS {
+            return Err(Error::invalid(
+                format!(
+                    "{layers} layers with {components} rows each are past the limit of {MAX_PANELS} panels"
+                ),
+                "name fewer layers or fields",
+            ));
+        }
+        let count = if layers == 1 { components } else { layers }.max(1);
+        let balanced = count.div_ceil(count.div_ceil(if count > 15 { 6 } else { 5 }));
+        match columns.unwrap_or(balanced) {
+            0 => Err(Error::invalid("a figure cannot have 0 columns", "ask for 1 or more")),
+            columns => Ok(Self { layers, components, columns }),
+        }
+    }
+
+    /// Places a panel, and gives it the text that its neighbours do not already show.
+    fn place(
+        &self,
+        panel: &mut Panel,
+        layer: &Layer,
+        [index, component]: [usize; 2],
+        same_y: bool,
+    ) {
+        let alone = self.layers == 1;
+        let (row, column) = match alone {
+            true => (component / self.columns, component % self.columns),
+            false => (index / self.columns * self.components + component, index % self.columns),
+        };
+        let last = component + 1 == self.components;
+        panel.place = Panel::at(row, column).place;
+        panel.x.bare = !alone && !last;
+        if !alone && column > 0 {
+            panel.y.label.clear();
+            panel.y.bare = same_y;
+        }
+        if alone || component == 0 {
+            panel.title = layer.name().into();
+        }
+        if let Some(advice) =
+            layer.resolution().and_then(|resolution| resolution.advice()).filter(|_| last)
+        {
+            panel::add_note(panel, format!("not resolved: {advice}"));
+        }
+    }
+}

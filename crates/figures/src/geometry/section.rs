@@ -1,0 +1,159 @@
+//! The points of a result that a panel shows, and where it shows them.
+
+use pullback_geometry::{Coordinate, Geometry, Sampling};
+
+use crate::{Axis, Error, Result, Ticks, number};
+
+pub(super) struct Section {
+    /// The one or two coordinates that vary, as axes.
+    pub axes: Vec<Axis>,
+    /// The flat index in the result of each point shown.
+    pub points: Vec<usize>,
+    pub layout: Layout,
+    /// What has become of the other coordinates.
+    pub caption: Option<String>,
+}
+
+pub(super) enum Layout {
+    /// Cells that fill the ranges of the axes. With one axis, the second count is 1.
+    Grid { counts: [usize; 2], ranges: [[f64; 2]; 2] },
+    /// The position of each point. With one axis, the second number is 0.
+    Scattered(Vec<[f64; 2]>),
+}
+
+impl Section {
+    pub fn new(geometry: &Geometry, slice: &[(String, f64)]) -> Result<Self> {
+        let coordinates = &geometry.manifold().coordinates[..];
+        match geometry.sampling() {
+            Sampling::Grid(counts) => Self::of_grid(coordinates, counts, slice),
+            Sampling::Points(points) if slice.is_empty() => {
+                Ok(Self::of_points(coordinates, points))
+            }
+            Sampling::Points(_) => Err(Error::invalid(
+                "a result on given points cannot be sliced",
+                "leave the slice out, or measure on a grid",
+            )),
+        }
+    }
+
+    fn of_grid(
+        coordinates: &[Coordinate],
+        counts: &[usize],
+        slice: &[(String, f64)],
+    ) -> Result<Self> {
+        let held = held_cells(coordinates, counts, slice)?;
+        let mut shown: Vec<_> = (0..counts.len()).filter(|&d| held[d].is_none()).collect();
+        if shown.iter().any(|&d| counts[d] > 1) {
+            shown.retain(|&d| counts[d] > 1);
+        }
+        shown.truncate(2);
+        if shown.is_empty() {
+            return Err(Error::invalid(
+                "the slice holds every coordinate fixed",
+                "leave one or two free",
+            ));
+        }
+
+        let stride = |d: usize| counts[d + 1..].iter().product::<usize>();
+        let (mut points, mut places) = (vec![0], Vec::new());
+        for d in (0..counts.len()).filter(|d| !shown.contains(d)) {
+            let cell = held[d].unwrap_or(counts[d] / 2);
+            points[0] += cell * stride(d);
+            places.push(describe(&coordinates[d], cell, counts[d]));
+        }
+        let (mut sizes, mut ranges) = ([1; 2], [[0.0, 1.0]; 2]);
+        for (axis, &d) in shown.iter().enumerate() {
+            let step = stride(d);
+            points = points
+                .iter()
+                .flat_map(|first| (0..counts[d]).map(move |i| first + i * step))
+                .collect();
+            (sizes[axis], ranges[axis]) = (counts[d], [coordinates[d].low, coordinates[d].high]);
+        }
+        Ok(Self {
+            axes: shown
+                .iter()
+                .zip(ranges)
+                .map(|(&d, range)| axis(&coordinates[d], range))
+                .collect(),
+            points,
+            layout: Layout::Grid { counts: sizes, ranges },
+            caption: (!places.is_empty()).then(|| format!("Slice at {}.", places.join(", "))),
+        })
+    }
+
+    fn of_points(coordinates: &[Coordinate], points: &ndarray::Array2<f64>) -> Self {
+        let axes = coordinates.iter().zip(points.columns()).take(2).map(|(coordinate, values)| {
+            let [low, high] =
+                values.fold([f64::MAX, f64::MIN], |[low, high], &v| [low.min(v), high.max(v)]);
+            // Points in a small part of the range get a close-up.
+            let [low, high] = match high - low {
+                spread if spread > 1e-9 * high.abs() && spread < coordinate.length() / 2.0 => {
+                    [low, high]
+                }
+                _ => [low.min(coordinate.low), high.max(coordinate.high)],
+            };
+            let padding = 0.03 * (high - low);
+            axis(coordinate, [low - padding, high + padding])
+        });
+        let positions = points.rows().into_iter().map(|row| [row[0], *row.get(1).unwrap_or(&0.0)]);
+        Self {
+            axes: axes.collect(),
+            points: (0..points.nrows()).collect(),
+            layout: Layout::Scattered(positions.collect()),
+            caption: (coordinates.len() > 2).then(|| {
+                format!(
+                    "All points are shown, by the first two of their {} coordinates.",
+                    coordinates.len()
+                )
+            }),
+        }
+    }
+}
+
+/// For each coordinate, the cell that the slice holds it at.
+fn held_cells(
+    coordinates: &[Coordinate],
+    counts: &[usize],
+    slice: &[(String, f64)],
+) -> Result<Vec<Option<usize>>> {
+    let mut cells = vec![None; coordinates.len()];
+    for (name, value) in slice {
+        let names = coordinates.iter().map(|coordinate| &coordinate.name);
+        let d = (names.clone().position(|known| known == name)).ok_or_else(|| {
+            pullback_geometry::Error::unknown("the manifold", "coordinate", name, names)
+        })?;
+        let Coordinate { low, high, periodic, .. } = coordinates[d];
+        let along = (value - low) / (high - low);
+        let along = if periodic { along.rem_euclid(1.0) } else { along };
+        if !(0.0..=1.0).contains(&along) {
+            return Err(Error::invalid(
+                format!("the slice at {name} = {value} lies outside the manifold"),
+                format!("give a value from {low} to {high}"),
+            ));
+        }
+        let cell = ((along * counts[d] as f64) as usize).min(counts[d] - 1);
+        if cells[d].replace(cell).is_some() {
+            return Err(Error::invalid(
+                format!("the slice names {name:?} twice"),
+                "give it one value",
+            ));
+        }
+    }
+    Ok(cells)
+}
+
+/// A cell's centre, with digits enough to tell it from its neighbours.
+fn describe(coordinate: &Coordinate, cell: usize, count: usize) -> String {
+    let value = coordinate.cell_centre(cell, count);
+    let cells_from_zero = value.abs() / coordinate.length() * count as f64;
+    let digits = (cells_from_zero.log10().ceil() + 1.0).clamp(3.0, 16.0) as usize;
+    let in_pi = number::fraction_of_pi(value).filter(|_| coordinate.is_angle());
+    let value = if cells_from_zero < 1e-9 { 0.0 } else { value };
+    format!("{} = {}", coordinate.name, in_pi.unwrap_or_else(|| number::significant(value, digits)))
+}
+
+fn axis(coordinate: &Coordinate, range: [f64; 2]) -> Axis {
+    let ticks = if coordinate.is_angle() { Ticks::Pi } else { Ticks::Auto };
+    Axis { range: Some(range), ticks, ..Axis::labelled(&coordinate.name) }
+}

@@ -1,0 +1,143 @@
+//! The numbers of one panel, with their rounding noise taken out.
+
+use pullback_geometry::{Field, Geometry, Layer, Status};
+
+use super::quantity::{Component, Quantity};
+use super::range::quantile;
+use super::section::Section;
+use crate::Result;
+
+/// A curvature within this many of its estimated errors is zero.
+const ERRORS: f64 = 4.0;
+/// The relative error of a layer's derivatives, in units of the last place.
+const NOISE: f64 = 64.0;
+
+pub(super) struct Values<'a> {
+    pub layer: &'a Layer,
+    /// One for each point of the section; NaN where it is marked.
+    pub numbers: Vec<f64>,
+    /// Their common value, if they differ by rounding alone.
+    pub constant: Option<f64>,
+    /// The relative difference that rounding can explain.
+    pub tolerance: f64,
+    /// Why numbers are missing, with the share of the points for each reason.
+    pub marked: Vec<(Status, f64)>,
+}
+
+impl<'a> Values<'a> {
+    pub fn new(
+        geometry: &Geometry,
+        layer: &'a Layer,
+        component: &Component,
+        section: &Section,
+    ) -> Result<Self> {
+        let reader = Reader { geometry, layer, points: &section.points };
+        let mut numbers = reader.read(component.field(), &component.indices)?;
+        for number in &mut numbers {
+            *number = match component.quantity {
+                _ if !number.is_finite() => f64::NAN,
+                Quantity::Stretch => number.sqrt(),
+                Quantity::Field(_) => *number,
+            };
+        }
+        // Weights are mostly stored in float32, so even float64 has its noise in the seventh digit.
+        let tolerance = (8.0 * NOISE * geometry.dtype().epsilon()).max(1e-6);
+        let constant = flatten(&mut numbers, &reader.noise(component)?, tolerance);
+        Ok(Self { layer, marked: reader.reasons(&numbers), numbers, constant, tolerance })
+    }
+
+    /// Whether every point is marked.
+    pub fn is_blank(&self) -> bool {
+        self.numbers.iter().all(|number| number.is_nan())
+    }
+
+    pub fn reasons(&self) -> impl Iterator<Item = Status> {
+        self.marked.iter().map(|&(status, _)| status)
+    }
+}
+
+/// Sets numbers within their noise of zero to zero. If all are within their noise of one value,
+/// sets them to that and returns it.
+fn flatten(numbers: &mut [f64], noise: &[f64], tolerance: f64) -> Option<f64> {
+    // Any number near the middle will do, so a sample is enough.
+    let present = numbers.iter().copied().filter(|number| !number.is_nan());
+    let mut present: Vec<_> = present.step_by(1 + numbers.len() / 4096).collect();
+    if present.is_empty() {
+        return None;
+    }
+    let constant = [0.0, quantile(&mut present, 0.5)].into_iter().find(|level| {
+        let near = |(number, noise): (&f64, &f64)| {
+            number.is_nan() || (number - level).abs() <= noise.max(tolerance * level.abs())
+        };
+        numbers.iter().zip(noise).all(near)
+    });
+    for (number, &noise) in numbers.iter_mut().zip(noise).filter(|(number, _)| !number.is_nan()) {
+        *number = constant.unwrap_or(if number.abs() <= noise { 0.0 } else { *number });
+    }
+    constant
+}
+
+/// Reads a layer at the points of a section.
+struct Reader<'a> {
+    geometry: &'a Geometry,
+    layer: &'a Layer,
+    points: &'a [usize],
+}
+
+impl Reader<'_> {
+    fn read(&self, field: Field, indices: &[usize]) -> Result<Vec<f64>> {
+        let k = self.geometry.manifold().coordinates.len();
+        let (width, offset) =
+            (k.pow(indices.len() as u32), indices.iter().fold(0, |at, i| at * k + i));
+        let values = self.layer.field(field)?;
+        let values = values.as_slice().expect("fields are in row-major order");
+        Ok(self.points.iter().map(|point| values[point * width + offset]).collect())
+    }
+
+    /// The size below which a component is rounding alone, at each point: a relative error times
+    /// the size that the component's units suggest.
+    fn noise(&self, component: &Component) -> Result<Vec<f64>> {
+        let coordinates = &self.geometry.manifold().coordinates;
+        let (k, indices) = (coordinates.len(), &component.indices[..]);
+        let relative = NOISE * self.geometry.dtype().epsilon();
+        let stretch = |i: usize, power: f64| (Field::Stretches, vec![i], power);
+        let tangent = |i: usize, power: f64| (Field::Metric, vec![i, i], power / 2.0);
+        let tangents = || indices.iter().map(|&i| tangent(i, 1.0));
+        let curved = || tangents().chain([(Field::CurvatureError, Vec::new(), 1.0)]).collect();
+        // Second derivatives are judged against a feature a tenth of the manifold wide.
+        let bending = 10.0 * relative / coordinates.iter().map(|c| c.length()).fold(0.0, f64::max);
+        let (factor, terms): (f64, Vec<_>) = match component.field() {
+            Field::Trace | Field::CurvatureError => (0.0, Vec::new()),
+            Field::Metric => (relative, tangents().collect()),
+            Field::Stretches => (relative, vec![stretch(0, 1.0)]),
+            Field::VolumeElement => {
+                (relative, (0..k).map(|i| stretch(i.saturating_sub(1), 1.0)).collect())
+            }
+            Field::Curvature | Field::Riemann => (ERRORS, curved()),
+            Field::Ricci => (ERRORS * (k - 1) as f64, curved()),
+            Field::ScalarCurvature => (ERRORS * (k * (k - 1)) as f64, curved()),
+            Field::MeanCurvature => (bending, vec![stretch(k - 1, -1.0)]),
+            Field::Christoffel => (bending, Vec::new()),
+        };
+        let mut noise = vec![factor; self.points.len()];
+        for (field, indices, power) in terms {
+            for (noise, value) in noise.iter_mut().zip(self.read(field, &indices)?) {
+                *noise *= if power == 1.0 { value } else { value.powf(power) };
+            }
+        }
+        Ok(noise)
+    }
+
+    fn reasons(&self, numbers: &[f64]) -> Vec<(Status, f64)> {
+        let codes = self.layer.status();
+        let codes = codes.as_slice().expect("statuses are in row-major order");
+        let mut counts = [0_usize; Status::ALL.len()];
+        for (&point, _) in self.points.iter().zip(numbers).filter(|(_, number)| number.is_nan()) {
+            // A product of sound numbers, such as the volume element, can still overflow.
+            let status = Status::ALL[1..].iter().find(|&&status| status as u8 == codes[point]);
+            counts[*status.unwrap_or(&Status::Overflow) as usize] += 1;
+        }
+        let shares = Status::ALL.into_iter().zip(counts).filter(|&(_, count)| count > 0);
+        shares.map(|(status, count)| (status, count as f64 / numbers.len() as f64)).collect()
+    }
+}

@@ -6,7 +6,7 @@ mod settings;
 mod sweep;
 
 use pullback_jet::{Node, Program, Streams, zeros};
-use resolution::{Probes, WINDOW_CELLS};
+use resolution::{Probes, Trial, WINDOW_CELLS};
 pub use settings::Settings;
 use sweep::Sweep;
 
@@ -45,6 +45,7 @@ pub fn measure_with(
     let Pipeline { graph, names, taps, precision } =
         Pipeline::new(model, manifold, settings.layers.as_deref(), settings.dtype)?;
     let streams = Streams { coordinates: k, second_order: settings.curvature };
+    let (graph, taps) = graph.in_any_order(&taps)?;
     let program = Program::new(&graph, &taps, streams, points)?;
 
     let nodes: Vec<_> = taps.iter().map(|&tap| &graph[tap]).collect();
@@ -80,10 +81,11 @@ pub fn measure_with(
         workers,
     )?;
 
-    if let Some(grid) = sampling.grid() {
+    if sampling.grid().is_some() {
         for (layer, (probes, _)) in layers.iter_mut().zip(plans) {
-            layer.resolution = Some(resolution::judge(layer, probes.as_ref(), coordinates, grid));
-            window::average_curvature(layer, coordinates, workers)?;
+            let verdict = Trial { layer, probes: probes.as_ref(), coordinates }.verdict();
+            layer.resolution = Some(verdict.resolution);
+            window::average_curvature(layer, coordinates, verdict.integrates, workers)?;
         }
     }
     Ok(Geometry {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use pullback_jet::{pair_count, pair_index};
 
 use crate::point::{Doubles, SecondForm};
-use crate::{Coordinate, Field, Layer, Resolution, Status};
+use crate::{Coordinate, Field, Layer, Resolution};
 
 /// About how many numbers the probes of one layer hold.
 const BUDGET: usize = 1 << 14;
@@ -16,6 +16,8 @@ const TOLERANCE: f64 = 0.3;
 /// The share of a layer on which predictions may miss. Kinks make them miss on any grid.
 const ALLOWED_SHARE: f64 = 0.05;
 const ALLOWED_SHARE_WITH_KINKS: f64 = 0.25;
+/// The length of unresolved folds that may go unreported, as a share of the manifold's width.
+const FOLD_LENGTH: f64 = 0.5;
 /// The cells that a window needs, and those that it gets by default.
 const FEWEST_WINDOW_CELLS: f64 = 5.0;
 pub(super) const WINDOW_CELLS: f64 = 6.0;
@@ -86,29 +88,76 @@ impl Probes {
     }
 }
 
-/// Judges a layer's pointwise fields. Without probes, neighbours are compared as they are.
-pub(super) fn judge(
-    layer: &Layer,
-    probes: Option<&Probes>,
-    coordinates: &[Coordinate],
-    grid: &[usize],
-) -> Resolution {
-    let (k, points) = (coordinates.len(), layer.status.len());
-    let (scatter, mut finer) = (Scatter::new(points, k), grid.to_vec());
-    let (metrics, stretches) = (&layer.fields[&Field::Metric], &layer.fields[&Field::Stretches]);
-    let metric = |point: usize| &metrics[point * k * k..][..k * k];
-    let volume = |point: usize| stretches[point * k..][..k].iter().product::<f64>();
-    let curvature =
-        layer.fields.get(&Field::Curvature).zip(layer.fields.get(&Field::CurvatureError));
-    let allowed = if layer.kinked { ALLOWED_SHARE_WITH_KINKS } else { ALLOWED_SHARE };
+/// What the predictions say of a layer.
+pub(super) struct Verdict {
+    pub resolution: Resolution,
+    /// Whether sums over the grid can be trusted to integrate the pointwise curvature.
+    pub integrates: bool,
+}
 
-    for axis in (0..k).filter(|&axis| grid[axis] > 1) {
-        let (period, cells) = (grid[axis + 1..].iter().product::<usize>(), grid[axis]);
-        // Misses of the metric count by its trace, and misses of the volume, at folds, by |K| dA.
+/// A layer's pointwise fields on a grid. Without probes, neighbours are compared as they are.
+pub(super) struct Trial<'a> {
+    pub layer: &'a Layer,
+    pub probes: Option<&'a Probes>,
+    pub coordinates: &'a [Coordinate],
+}
+
+impl Trial<'_> {
+    pub fn verdict(&self) -> Verdict {
+        let Self { layer, coordinates, .. } = *self;
+        let (k, grid) = (coordinates.len(), &layer.shape);
+        let excesses: Vec<_> = (0..k).map(|axis| self.excess_along(axis)).collect();
+        // A window accounts for folds by itself, so only the metric has to be resolved under one.
+        let excess = |axis: usize| match (excesses[axis], &layer.scale) {
+            ((metric, volume), None) => metric.max(volume),
+            ((metric, _), Some(_)) => metric,
+        };
+        // The error falls with the square of the step.
+        let refinement =
+            |excess: f64| ((1.5 * excess.sqrt()).min(16.0) as usize).next_power_of_two().max(2);
+        let finer: Vec<_> = (0..k)
+            .map(|axis| grid[axis] * if excess(axis) > 1.0 { refinement(excess(axis)) } else { 1 })
+            .collect();
+
+        let step = |axis: usize| coordinates[axis].length() / grid[axis] as f64;
+        let try_scale = match &layer.scale {
+            Some(scale)
+                if layer.kinked
+                    && (0..k).any(|axis| scale[axis] < FEWEST_WINDOW_CELLS * step(axis)) =>
+            {
+                Some((0..k).map(|axis| scale[axis].max(WINDOW_CELLS * step(axis))).collect())
+            }
+            None if k == 2
+                && finer != *grid
+                && excesses.iter().all(|(metric, _)| *metric <= 1.0) =>
+            {
+                Some((0..k).map(|axis| WINDOW_CELLS * step(axis)).collect())
+            }
+            _ => None,
+        };
+        Verdict {
+            resolution: Resolution { try_grid: (finer != *grid).then_some(finer), try_scale },
+            integrates: !layer.kinked
+                && excesses.iter().all(|(metric, volume)| metric.max(*volume) <= 1.0),
+        }
+    }
+
+    /// By how many tolerances the predictions of the metric and of the volume miss along an axis.
+    fn excess_along(&self, axis: usize) -> (f64, f64) {
+        let Self { layer, probes, coordinates } = *self;
+        let (k, points, cells) = (coordinates.len(), layer.status.len(), layer.shape[axis]);
+        let (scatter, period) =
+            (Scatter::new(points, k), layer.shape[axis + 1..].iter().product::<usize>());
+        let (metrics, stretches) =
+            (&layer.fields[&Field::Metric], &layer.fields[&Field::Stretches]);
+        let metric = |point: usize| &metrics[point * k * k..][..k * k];
+        let volume = |point: usize| stretches[point * k..][..k].iter().product::<f64>();
+        let curvature =
+            layer.fields.get(&Field::Curvature).zip(layer.fields.get(&Field::CurvatureError));
+
         let (mut metric_misses, mut volume_misses) = (Misses::default(), Misses::default());
-        for probe in
-            (0..points.div_ceil(scatter.stride)).filter(|&probe| scatter.point(probe) < points)
-        {
+        let (probe_count, mut folds) = (if cells > 1 { points / scatter.stride } else { 0 }, 0);
+        for probe in 0..probe_count {
             let here = scatter.point(probe);
             let forward = here / period % cells + 1 < cells;
             let there = if forward { here + period } else { here - period };
@@ -131,30 +180,26 @@ pub(super) fn judge(
                 size,
             );
 
-            if let (Some((curvature, error)), true) =
-                (curvature, layer.status[here] == Status::Ok as u8)
-            {
-                let miss = (volume(there) / volume(here)).ln() - change(pair_count(k));
-                volume_misses
-                    .add(miss.abs(), (curvature[here].abs() - 10.0 * error[here]) * volume(here));
+            // Curvature gathers where the volume dips, which a smooth metric can hide.
+            let significant = curvature
+                .map_or(0.0, |(curvature, error)| curvature[here].abs() - 10.0 * error[here]);
+            if significant > 0.0 {
+                let expected = change(pair_count(k));
+                let miss = ((volume(there) / volume(here)).ln() - expected).abs();
+                volume_misses.add(miss, significant * volume(here));
+                // The volume was heading through zero, and is back: a fold lies between the two.
+                folds += usize::from(expected < -1.0 && miss > TOLERANCE);
             }
         }
-        let excess = metric_misses.excess(allowed).max(volume_misses.excess(allowed));
-        if excess > 1.0 {
-            // The error falls with the square of the step.
-            finer[axis] *= ((1.5 * excess.sqrt()).min(16.0) as usize).next_power_of_two().max(2);
-        }
+        // A fold across the manifold lies between one pair of cells in each row.
+        let is_folded =
+            folds >= 3 && folds as f64 > FOLD_LENGTH * probe_count as f64 / cells as f64;
+        let allowed = if layer.kinked { ALLOWED_SHARE_WITH_KINKS } else { ALLOWED_SHARE };
+        (
+            metric_misses.excess(allowed),
+            volume_misses.excess(allowed).max(if is_folded { 4.0 } else { 0.0 }),
+        )
     }
-
-    let cells = |axis: usize, scale: f64| scale * grid[axis] as f64 / coordinates[axis].length();
-    let narrow =
-        |scale: &&Vec<f64>| (0..k).any(|axis| cells(axis, scale[axis]) < FEWEST_WINDOW_CELLS);
-    let wider = layer.scale.as_ref().filter(|_| layer.kinked).filter(narrow).map(|scale| {
-        (0..k)
-            .map(|axis| scale[axis] * (WINDOW_CELLS / cells(axis, scale[axis])).max(1.0))
-            .collect()
-    });
-    Resolution { try_grid: (finer != grid).then_some(finer), try_scale: wider }
 }
 
 /// The errors of predictions that missed, and the weight of all.

@@ -3,23 +3,15 @@
 //! The metric is smoothed over little more than a cell, which spreads each jump into a ridge that
 //! the grid can differentiate. Smoothing it further would change the geometry, not just blur it.
 
-use pullback_jet::SparseRows;
-
 use super::filter::{Axis, filter_columns};
 use crate::{Result, Workers};
 
-/// The width in cells that the metric is smoothed over, and that of the outer derivative.
+/// The width in cells that the metric is smoothed over.
 const METRIC_WIDTH: f64 = 1.25;
-const DERIVATIVE_WIDTH: f64 = 0.6;
-
-/// The variance, in cells², by which [`Density`] is already blurred.
-pub(super) const BLUR: f64 = METRIC_WIDTH * METRIC_WIDTH + DERIVATIVE_WIDTH * DERIVATIVE_WIDTH;
-
-/// K dA for each cell, and the cells where the smoothed metric gives none.
-pub(super) struct Density {
-    pub curvature: Vec<f64>,
-    pub degenerate: Vec<bool>,
-}
+/// The width of the fits that differentiate the smoothed metric.
+const DIFFERENCE_WIDTH: f64 = 0.8;
+/// A fit has overshot if its determinant falls below this share of the cell's own.
+const OVERSHOOT: f64 = 0.75;
 
 /// With the metric E du² + 2F du dv + G dv² and W = √(EG − F²), Liouville's formula is
 ///
@@ -27,59 +19,53 @@ pub(super) struct Density {
 /// K W = ∂ᵥ[(2EFᵤ − EEᵥ − FEᵤ) / 2EW] − ∂ᵤ[(EGᵤ − FEᵥ) / 2EW]
 /// ```
 ///
-/// It is a divergence, so the errors at a ridge cancel in the average across it. `component`
-/// gives E, F or G for 0, 1 or 2, with lengths in cells.
+/// It is a divergence, so the errors at a ridge cancel in the average across it. `metric` gives
+/// [E, F, G] in a cell, with lengths in cells. The result is NaN where W stays zero.
 pub(super) fn curvature_density(
-    component: impl Fn(usize) -> Vec<f64>,
+    metric: impl Fn(usize) -> [f64; 3],
     [u, v]: [Axis; 2],
     workers: &mut Workers,
-) -> Result<Density> {
-    let mut filter = |table: &[f64], filter: &SparseRows| filter_columns(table, filter, workers);
-    let [value_u, value_v] = [u, v].map(|axis| axis.fit(METRIC_WIDTH, 1, false));
-    let [slope_u, slope_v] = [u, v].map(|axis| axis.fit(METRIC_WIDTH, 2, true));
-    let (mut values, mut slopes_u, mut e_v) = (Vec::new(), Vec::new(), Vec::new());
-    for n in 0..3 {
-        let table = component(n);
-        let (smooth, sloped) = (filter(&table, &value_u)?, filter(&table, &slope_u)?);
-        values.push(filter(&smooth, &value_v)?);
-        slopes_u.push(filter(&sloped, &value_v)?);
-        if n == 0 {
-            e_v = filter(&smooth, &slope_v)?;
+) -> Result<Vec<f64>> {
+    let cells = u.cells * v.cells;
+    let mut filter = |table: &[f64], [along_u, along_v]: [&_; 2]| {
+        let once = filter_columns(table, along_u, workers)?;
+        filter_columns(&once, along_v, workers)
+    };
+    let mut smooth = |degree: usize| -> Result<Vec<Vec<f64>>> {
+        let fits = [u, v].map(|axis| axis.fit(METRIC_WIDTH, degree, false));
+        let component = |c: usize| (0..cells).map(|n| metric(n)[c]).collect::<Vec<_>>();
+        (0..3).map(|c| filter(&component(c), fits.each_ref())).collect()
+    };
+    let determinant = |[e, f, g]: [f64; 3]| if e > 0.0 { e * g - f * f } else { 0.0 };
+    let at = |tables: &[Vec<f64>], n: usize| [tables[0][n], tables[1][n], tables[2][n]];
+
+    // A fitted parabola leaves a smooth metric as it is, but overshoots at a large jump. A mean
+    // stays positive definite, so it takes over there.
+    let mut smoothed = smooth(2)?;
+    let overshoots = |smoothed: &[Vec<f64>], n: usize| {
+        let fitted = determinant(at(smoothed, n));
+        fitted <= OVERSHOOT * determinant(metric(n)) || fitted <= 0.0
+    };
+    let overshot: Vec<_> = (0..cells).filter(|&n| overshoots(&smoothed, n)).collect();
+    if !overshot.is_empty() {
+        for (table, means) in smoothed.iter_mut().zip(smooth(0)?) {
+            overshot.iter().for_each(|&n| table[n] = means[n]);
         }
     }
 
-    let area = |values: &[Vec<f64>], n: usize| {
-        (values[0][n] * values[2][n] - values[1][n] * values[1][n]).sqrt()
-    };
-    let is_degenerate =
-        |values: &[Vec<f64>], n: usize| !(values[0][n] > 0.0 && area(values, n) > 0.0);
-    let mut degenerate: Vec<_> = (0..e_v.len()).map(|n| is_degenerate(&values, n)).collect();
-    if degenerate.contains(&true) {
-        // A fitted trend can overshoot at the end of an interval. A mean stays positive definite.
-        for n in 0..3 {
-            let smooth = filter(&component(n), &u.mean(METRIC_WIDTH))?;
-            let means = filter(&smooth, &v.mean(METRIC_WIDTH))?;
-            (0..means.len())
-                .filter(|&cell| degenerate[cell])
-                .for_each(|cell| values[n][cell] = means[cell]);
-        }
-        degenerate = (0..e_v.len()).map(|n| is_degenerate(&values, n)).collect();
+    let [same_u, same_v] = [u, v].map(|axis| axis.fit(DIFFERENCE_WIDTH, 4, false));
+    let [slope_u, slope_v] = [u, v].map(|axis| axis.fit(DIFFERENCE_WIDTH, 4, true));
+    let (along_u, along_v) = ([&slope_u, &same_v], [&same_u, &slope_v]);
+    let (mut first, mut second) = (filter(&smoothed[0], along_u)?, filter(&smoothed[0], along_v)?);
+    let (f_u, g_u) = (filter(&smoothed[1], along_u)?, filter(&smoothed[2], along_u)?);
+    for n in 0..cells {
+        let ([e, f, g], e_u, e_v) = (at(&smoothed, n), first[n], second[n]);
+        let half = 0.5 / determinant([e, f, g]).sqrt();
+        first[n] = (2.0 * f_u[n] - e_v - f / e * e_u) * half;
+        second[n] = (g_u[n] - f / e * e_v) * half;
     }
-
-    // The two brackets take the places of Eᵤ and Eᵥ.
-    for n in 0..e_v.len() {
-        let (e, f, w) = (values[0][n], values[1][n], area(&values, n));
-        let (e_u, f_u, g_u) = (slopes_u[0][n], slopes_u[1][n], slopes_u[2][n]);
-        let (ratio, half) = if degenerate[n] { (0.0, 0.0) } else { (f / e, 0.5 / w) };
-        slopes_u[0][n] = (2.0 * f_u - e_v[n] - ratio * e_u) * half;
-        e_v[n] = (g_u - ratio * e_v[n]) * half;
-    }
-    drop(values);
-    let mut derivative = |table: &[f64], along_u: bool| {
-        let once = filter(table, &u.fit(DERIVATIVE_WIDTH, 1 + usize::from(along_u), along_u))?;
-        filter(&once, &v.fit(DERIVATIVE_WIDTH, 2 - usize::from(along_u), !along_u))
-    };
-    let (mut curvature, subtracted) = (derivative(&slopes_u[0], false)?, derivative(&e_v, true)?);
-    curvature.iter_mut().zip(subtracted).for_each(|(sum, term)| *sum -= term);
-    Ok(Density { curvature, degenerate })
+    drop((smoothed, f_u, g_u));
+    let (mut density, subtracted) = (filter(&first, along_v)?, filter(&second, along_u)?);
+    density.iter_mut().zip(subtracted).for_each(|(sum, term)| *sum -= term);
+    Ok(density)
 }

@@ -7,6 +7,8 @@ use crate::{Result, Workers};
 
 /// Where a Gaussian is cut off, in standard deviations.
 const REACH: f64 = 4.5;
+/// How far from the end of an interval a soft cut has halved the weights.
+const FADE_CELLS: f64 = 6.0;
 /// The columns that are filtered together.
 const BAND: usize = 32;
 
@@ -18,9 +20,26 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    /// The Gaussian mean. At the end of an interval the window is cut off and renormalised.
-    pub fn mean(self, width: f64) -> SparseRows {
-        self.fit(width, 0, false)
+    /// The Gaussian mean, cut off at the ends of an interval and renormalised.
+    ///
+    /// A `soft` cut fades out over the last few cells. A kink there cannot be told from a bend of
+    /// the edge itself, and a sharp cut would let the staircase of the grid into the result.
+    pub fn window(self, width: f64, soft: bool) -> SparseRows {
+        let fade = |from_end: usize| 1.0 / (1.0 + (FADE_CELLS - from_end as f64).exp());
+        let gaussian = self.fit(width, 0, false);
+        if self.periodic || !soft {
+            return gaussian;
+        }
+        let row = |row| {
+            let (cells, weights) = gaussian.row(row);
+            let faded = cells
+                .iter()
+                .zip(weights)
+                .map(|(&cell, weight)| (cell, weight * fade(cell) * fade(self.cells - 1 - cell)));
+            let total: f64 = faded.clone().map(|entry| entry.1).sum();
+            faded.map(move |(cell, weight)| (cell, weight / total))
+        };
+        (0..self.cells).map(row).collect()
     }
 
     /// The value or the slope, at each cell, of the polynomial fitted under a Gaussian around it.

@@ -3,21 +3,23 @@
 mod density;
 mod filter;
 
-use density::{BLUR, Density, curvature_density};
+use density::curvature_density;
 use filter::{Axis, filter_columns};
 use pullback_jet::SparseRows;
 
-use crate::{Coordinate, Field, Layer, Resolution, Result, Status, Workers};
+use crate::{Coordinate, Field, Layer, Result, Status, Workers};
 
 /// The most working memory that averaging takes.
-pub(crate) const BYTES_PER_POINT: usize = 11 * size_of::<f64>();
+pub(crate) const BYTES_PER_POINT: usize = 10 * size_of::<f64>();
 /// The share of a window that may lie on points with no regular metric.
 const IRREGULAR_SHARE: f64 = 0.01;
 
 /// Replaces the pointwise curvature of a layer that has a scale by its window average.
+/// `integrates` tells whether the grid resolves the pointwise curvature, with none hidden in kinks.
 pub(crate) fn average_curvature(
     layer: &mut Layer,
     coordinates: &[Coordinate],
+    integrates: bool,
     workers: &mut Workers,
 ) -> Result<()> {
     let Some(scale) = &layer.scale else { return Ok(()) };
@@ -33,35 +35,32 @@ pub(crate) fn average_curvature(
     let cell_area = |n: usize| {
         if finite(n) { stretches[2 * n] * stretches[2 * n + 1] * steps[0] * steps[1] } else { 0.0 }
     };
-    let mut areas: Vec<_> = points.clone().map(cell_area).collect();
+    let areas: Vec<_> = points.clone().map(cell_area).collect();
 
     // Where the grid resolves a smooth layer, its exact K is better than any estimate.
-    let pointwise_is_exact = !layer.kinked
-        && layer.resolution.as_ref().is_some_and(Resolution::is_resolved)
-        && layer.status.iter().all(|&status| status == Status::Ok as u8);
-    let (Density { curvature, degenerate }, blur) = if pointwise_is_exact {
-        let curvature =
-            layer.fields[&Field::Curvature].iter().zip(&areas).map(|(k, area)| k * area).collect();
-        (Density { curvature, degenerate: vec![false; areas.len()] }, 0.0)
+    let pointwise_is_exact =
+        integrates && layer.status.iter().all(|&status| status == Status::Ok as u8);
+    let mut curvature = if pointwise_is_exact {
+        layer.fields[&Field::Curvature].iter().zip(&areas).map(|(k, area)| k * area).collect()
     } else {
-        let component = |c: usize| {
-            let (offset, cell) = ([0, 1, 3][c], steps[c / 2] * steps[c.min(1)]);
-            points
-                .clone()
-                .map(|n| if finite(n) { metric[4 * n + offset] * cell } else { 0.0 })
-                .collect()
+        let cell = [steps[0] * steps[0], steps[0] * steps[1], steps[1] * steps[1]];
+        let in_cells = |n: usize| {
+            if finite(n) {
+                [metric[4 * n] * cell[0], metric[4 * n + 1] * cell[1], metric[4 * n + 3] * cell[2]]
+            } else {
+                [0.0; 3]
+            }
         };
-        areas = filter_both(&areas, &axes.map(|axis| axis.fit(BLUR.sqrt(), 1, false)), workers)?;
-        (curvature_density(component, axes, workers)?, BLUR)
+        curvature_density(in_cells, axes, workers)?
     };
+    let mut irregular: Vec<_> =
+        points.clone().map(|n| f64::from(!curvature[n].is_finite() || !regular(n))).collect();
+    curvature.iter_mut().filter(|density| !density.is_finite()).for_each(|density| *density = 0.0);
 
-    let window = [0, 1].map(|n| axes[n].mean((widths[n].powi(2) - blur).max(0.01).sqrt()));
+    let window = [0, 1].map(|n| axes[n].window(widths[n], !pointwise_is_exact));
     let (curvature, areas) =
         (filter_both(&curvature, &window, workers)?, filter_both(&areas, &window, workers)?);
-    let mut irregular: Vec<_> =
-        points.clone().map(|n| f64::from(degenerate[n] || !regular(n))).collect();
     if irregular.contains(&1.0) {
-        irregular = filter_both(&irregular, &axes.map(|axis| axis.mean(BLUR.sqrt())), workers)?;
         irregular = filter_both(&irregular, &window, workers)?;
     }
     let reason = if points.clone().all(finite) { Status::Singular } else { Status::Overflow };

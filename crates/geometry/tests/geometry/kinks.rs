@@ -3,7 +3,6 @@
 use std::f64::consts::TAU;
 use std::iter::repeat;
 
-use ndarray::s;
 use pullback_geometry::Field::{Curvature, VolumeElement};
 use pullback_geometry::Status;
 
@@ -41,7 +40,6 @@ fn relu_at_a_scale_matches_a_sharp_softplus() {
         let (exact, relu) =
             (window_average(&sharp, 0.3, 3), torus_layer(seed, 64, Function::Relu, 1.0, 1.0));
         let error = relative_error(field(&on_torus(&relu, &at_scale(128, 0.3)), Curvature), &exact);
-        println!("{error}");
         assert!(error < 0.1, "seed {seed}: {error}");
         let without_kinks = window_average(&on_torus(&relu, &at_scale(128, 0.0)), 0.3, 1);
         assert!(relative_error(without_kinks.into_dyn(), &exact) > 0.25);
@@ -68,15 +66,13 @@ fn a_relu_that_never_switches_leaves_the_sphere_round() {
         [3.0 * TAU / 128.0, 6.0 * TAU / 128.0],
         1e-15,
     );
-    println!("{:.4}", field(&geometry, Curvature).slice(s![..64;3, 0]));
     assert_close(field(&geometry, Curvature), repeat(1.0), 0.01);
 }
 
 #[test]
 fn the_ends_of_an_interval_add_no_curvature() {
     let geometry = alone(&patch(2, &["relu(u + 5)", "exp(u)*v"]), &Settings::on_grid(64));
-    println!("{:.4}", field(&geometry, Curvature).slice(s![..;9, ..;9]));
-    assert_close(field(&geometry, Curvature), repeat(0.0), 0.02);
+    assert_close(field(&geometry, Curvature), repeat(0.0), 0.002);
 }
 
 #[test]
@@ -115,7 +111,7 @@ fn windows_over_a_dead_region_are_marked() {
 fn a_coarse_grid_is_detected_and_its_advice_leads_to_a_fine_one() {
     for curvature in [true, false] {
         let wavy = patch(2, &["u", "v", "sin(40*u)/10"]);
-        let mut grid = vec![24, 24];
+        let mut grid = vec![32, 24];
         let advice = |grid: &[usize]| {
             let settings = Settings {
                 sampling: Sampling::Grid(grid.to_vec()),

@@ -31,7 +31,7 @@ impl<'p> Workspace<'p> {
     /// Begins a block with these inputs, one point after another. A short block repeats its last.
     pub fn start(&mut self, inputs: &[f64]) {
         let Program { input, block, streams, .. } = *self.program;
-        let cells = input.place.cells::<f64>(self.memory.arena());
+        let cells = input.place.cells::<f64>(self.memory.arena(self.program.scratch_line));
         let last = (inputs.len() / input.units.max(1)).checked_sub(1);
         for (unit, last) in (0..input.units).zip(last.into_iter().cycle()) {
             for (point, cell) in cells[unit * block..][..block].iter().enumerate() {
@@ -49,7 +49,7 @@ impl<'p> Workspace<'p> {
     /// Runs on to the next tap, and gives its index and its jets. `None` ends the block.
     pub fn next_tap(&mut self) -> Option<(usize, Jets<'_>)> {
         let Program { ref steps, block, streams, .. } = *self.program;
-        let arena = self.memory.arena();
+        let arena = self.memory.arena(self.program.scratch_line);
         while !self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
             let step = steps.get(self.next_step)?;
             self.next_step += 1;

@@ -67,6 +67,14 @@ pub enum Op {
     },
 }
 
+impl Op {
+    /// Whether each element of the result depends only on the matching elements of the operands.
+    pub(crate) fn is_elementwise(&self) -> bool {
+        use Op::*;
+        matches!(self, Narrow | Combine(_) | Map(_) | Mul | Compare(_) | Where { .. })
+    }
+}
+
 /// A relation between two numbers. None holds of a NaN.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Comparison {

@@ -51,6 +51,15 @@ pub(super) struct Panels {
 }
 
 impl Panels {
+    /// Panels for weights that are read in vectors: as wide as a tile, or as the matrix.
+    pub fn of_columns(lines: usize, depth: usize, tile: Tile) -> Self {
+        Self {
+            lines,
+            depth,
+            width: lines.next_multiple_of(tile.lanes).min(tile.columns * tile.lanes),
+        }
+    }
+
     /// Where a line starts within its matrix.
     pub fn start(&self, line: usize) -> usize {
         line / self.width * self.width * self.depth + line % self.width
@@ -146,7 +155,7 @@ impl<T: Real> MatMul<T> {
             // Jets times weights, with the outputs in the lanes.
             (_, (Argument::Constant(weights), shape)) => {
                 let x = task.operand(0)?;
-                let panels = Panels { lines: n, depth: k, width: tile.columns * tile.lanes };
+                let panels = Panels::of_columns(n, k, tile);
                 let rows = each_row(m)
                     .map(|(s, i)| Row { a: s * x.stride() + i * k, c: s * result.stride + i * n });
                 let depth = Depth { len: k, a: 1, b: panels.width };

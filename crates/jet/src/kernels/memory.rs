@@ -118,7 +118,7 @@ impl Buffer {
     /// A buffer of `len` numbers, which `fill` sets.
     pub fn filled<T: Real>(len: usize, fill: impl FnOnce(&[Cell<T>])) -> Result<Self> {
         let mut buffer = Self::new(len * size_of::<T>())?;
-        fill(&buffer.arena().cells(0)[..len]);
+        fill(&buffer.arena(0).cells(0)[..len]);
         Ok(buffer)
     }
 
@@ -130,20 +130,31 @@ impl Buffer {
     }
 
     #[inline(always)]
-    pub fn arena(&mut self) -> Arena<'_> {
-        Arena(Cell::from_mut(&mut self.words[self.first..]).as_slice_of_cells())
+    pub fn arena(&mut self, scratch_line: usize) -> Arena<'_> {
+        Arena {
+            words: Cell::from_mut(&mut self.words[self.first..]).as_slice_of_cells(),
+            scratch_line,
+        }
     }
 }
 
 /// One thread's working memory, in which the planner has given each tensor a place.
 #[derive(Clone, Copy)]
-pub(crate) struct Arena<'a>(&'a [Cell<f64>]);
+pub(crate) struct Arena<'a> {
+    words: &'a [Cell<f64>],
+    scratch_line: usize,
+}
 
 impl<'a> Arena<'a> {
+    /// The memory after all tensors, which a kernel may use while it runs.
+    #[inline(always)]
+    pub fn scratch<T: Real>(self) -> &'a [Cell<T>] {
+        self.cells(self.scratch_line)
+    }
     /// Everything from a cache line on.
     #[inline(always)]
     pub fn cells<T: Real>(self, line: usize) -> &'a [Cell<T>] {
-        let words = &self.0[line * (LINE_BYTES / size_of::<f64>())..];
+        let words = &self.words[line * (LINE_BYTES / size_of::<f64>())..];
         // SAFETY: `T` is f32 or f64, so any bytes are a `T` and it needs no stricter alignment.
         unsafe {
             std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words) / size_of::<T>())

@@ -8,6 +8,7 @@
 #![allow(unsafe_code, reason = "vector loads and stores, and buffers that serve both precisions")]
 
 mod along_axis;
+mod conv;
 mod dispatch;
 mod elementwise;
 mod lanes;
@@ -19,6 +20,7 @@ mod product;
 mod special;
 mod taylor;
 mod walk;
+mod winograd;
 
 pub use dispatch::InstructionSet;
 pub use lanes::{Lanes, Real, Vector};
@@ -31,6 +33,11 @@ use crate::{Op, Precision, Result};
 
 /// One step of a program: a primitive with its shapes, places and weights worked out.
 pub(crate) trait Kernel: Send + Sync {
+    /// How much of [`Arena::scratch`] it uses.
+    fn scratch_bytes(&self) -> usize {
+        0
+    }
+
     fn run(&self, arena: Arena);
 }
 
@@ -55,7 +62,7 @@ fn typed_kernel_for<T: Real>(op: &Op, task: &Task) -> Result<Box<dyn Kernel>> {
         Op::Map(function) => Box::new(pointwise::Pointwise::<T>::new(task, *function)?),
         Op::Mul => Box::new(elementwise(Rule::Mul(task.leibniz()))?),
         Op::MatMul => Box::new(matmul::MatMul::<T>::new(task)?),
-        Op::Conv(_) => return Err(crate::Error::Shape("convolutions have no kernel".into())),
+        Op::Conv(how) => conv::kernel::<T>(task, *how)?,
         Op::Compare(comparison) => Box::new(elementwise(Rule::Compare(*comparison))?),
         Op::Where { .. } => Box::new(elementwise(Rule::Where)?),
         Op::Max { axis, groups, .. } => Box::new(along_axis::Max::<T>::new(task, *axis, groups)?),

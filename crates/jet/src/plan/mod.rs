@@ -3,6 +3,7 @@
 mod allocate;
 mod cost;
 mod simplify;
+mod transposes;
 
 use allocate::Allocator;
 
@@ -25,6 +26,7 @@ pub struct Program {
     pub(crate) streams: Streams,
     pub(crate) input: Stored,
     pub(crate) block: usize,
+    pub(crate) scratch_line: usize,
     pub(crate) arena_bytes: usize,
 }
 
@@ -54,7 +56,8 @@ impl Program {
             "{k} coordinates cannot be an input of {inputs} numbers"
         );
         if taps.iter().all(|&tap| graph[tap].varies) {
-            let (graph, taps) = simplify::simplify(graph, taps)?;
+            let (graph, taps) = transposes::sink_transposes(graph, taps)?;
+            let (graph, taps) = simplify::simplify(&graph, &taps)?;
             return Planner::new(&graph, &taps, streams, points, false).plan();
         }
         // A constant layer becomes a jet by a selection that never takes the input.
@@ -125,7 +128,7 @@ impl<'a> Planner<'a> {
     }
 
     fn plan(mut self) -> Result<Program> {
-        let (graph, mut steps) = (self.graph, Vec::new());
+        let (graph, mut steps, mut scratch_bytes) = (self.graph, Vec::new(), 0);
         let noise = graph.rounding_noise();
         let stored = |id: NodeId, place| Stored {
             place,
@@ -151,7 +154,9 @@ impl<'a> Planner<'a> {
                     shape: &node.shape,
                     result,
                 };
-                steps.push(Step::Run(kernel_for(&node.op, &task, node.precision)?));
+                let kernel = kernel_for(&node.op, &task, node.precision)?;
+                scratch_bytes = kernel.scratch_bytes().max(scratch_bytes);
+                steps.push(Step::Run(kernel));
             }
             node.operands.iter().for_each(|&operand| self.release(operand));
             while let Some((_, tap)) = taps.pop_if(|tap| tap.0 == id) {
@@ -160,8 +165,16 @@ impl<'a> Planner<'a> {
             }
         }
         // Two spare lines let a vector of either precision be read at the arena's last element.
-        let arena_bytes = (self.allocator.lines + 2) * LINE_BYTES;
-        Ok(Program { steps, streams: self.streams, input, block: self.block, arena_bytes })
+        let scratch_line = self.allocator.lines;
+        let arena_bytes = (scratch_line + 2) * LINE_BYTES + scratch_bytes;
+        Ok(Program {
+            steps,
+            streams: self.streams,
+            input,
+            block: self.block,
+            scratch_line,
+            arena_bytes,
+        })
     }
 
     fn argument(&self, id: NodeId) -> Result<Argument> {
@@ -187,8 +200,7 @@ impl<'a> Planner<'a> {
     /// A reshape stays where it is, and an elementwise result overwrites an operand that is spent.
     fn place_for(&mut self, id: NodeId) -> Place {
         let node = &self.graph[id];
-        let elementwise =
-            matches!(node.op, Op::Map(_) | Op::Combine(_) | Op::Mul | Op::Where { .. });
+        let elementwise = node.op.is_elementwise() && node.op != Op::Narrow;
         for &operand in &node.operands {
             let (Some(place), owner) = (self.places[operand.0], self.owners[operand.0]) else {
                 continue;

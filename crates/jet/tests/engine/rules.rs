@@ -2,7 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use pullback_jet::{Comparison, Function, Graph, NodeId, Precision, Result, Streams, Tensor};
+use pullback_jet::{
+    Comparison, Convolution, Function, Graph, NodeId, Precision, Result, Streams, Tensor,
+};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -176,6 +178,46 @@ proptest! {
         let together = graph.jets(&points, output, streams).unwrap();
         let alone = graph.jets(&points[points.len() - 2..], output, streams).unwrap();
         prop_assert!(together.ends_with(&alone));
+    }
+}
+
+#[test]
+fn convolutions_match_the_oracle() {
+    let plain = Convolution { strides: [1, 1], dilations: [1, 1], padding: [(1, 1); 2], groups: 1 };
+    // (channels, outputs, kernel, how): Winograd, strided, dilated, grouped, depthwise, pointwise.
+    let cases = [
+        (17, 19, [3, 3], plain),
+        (16, 16, [3, 3], Convolution { padding: [(0, 0), (2, 0)], ..plain }),
+        (3, 70, [5, 4], Convolution { strides: [2, 3], padding: [(2, 1), (0, 3)], ..plain }),
+        (33, 5, [2, 3], Convolution { dilations: [3, 2], ..plain }),
+        (6, 9, [3, 3], Convolution { groups: 3, ..plain }),
+        (21, 21, [3, 5], Convolution { groups: 21, strides: [1, 2], ..plain }),
+        (8, 8, [1, 1], Convolution { padding: [(0, 0); 2], ..plain }),
+    ];
+    for (seed, (channels, outputs, [height, width], how)) in cases.into_iter().enumerate() {
+        for precision in [Precision::Float32, Precision::Float64] {
+            let build = || -> Result<_> {
+                let mut builder = Builder {
+                    graph: Graph::new(&[1])?,
+                    rng: ChaCha8Rng::seed_from_u64(seed as u64),
+                };
+                let image = builder.jet(&[2, channels, 9, 11])?;
+                let weights = builder.constant(&[outputs, channels / how.groups, height, width])?;
+                let (gain, mut graph) = (builder.constant(&[outputs, 1, 1])?, builder.graph);
+                let image = graph.round_to(precision, image)?;
+                let convolved = graph.conv(image, weights, how)?;
+                let scaled = graph.mul(convolved, gain)?;
+                Ok((graph.mean(scaled, 0)?, graph))
+            };
+            let (output, graph) = build().unwrap();
+            let error = disagreement(
+                &graph,
+                output,
+                &[0.3, -0.8],
+                Streams { coordinates: 1, second_order: true },
+            );
+            assert!(error < 50.0 * precision.epsilon(), "case {seed}: {error}");
+        }
     }
 }
 

@@ -9,7 +9,6 @@ fn line() -> Sketch {
 const X: [f64; 4] = [1., 2., 4., 8.];
 
 #[test]
-#[ignore = "the engine has no convolution kernel"]
 fn a_convolution_is_dilated_and_padded() {
     let model = line().reals("w", &[1, 1, 2], &[1., 10.]).nodes("y = Conv x w 0.5");
     assert_close(&model.clone().ints("dilations", &[2]).run(&X), &[41.5, 82.5]);
@@ -19,7 +18,6 @@ fn a_convolution_is_dilated_and_padded() {
 
 /// ⟨conv(u), v⟩ = ⟨u, convᵀ(v)⟩
 #[test]
-#[ignore = "the engine has no convolution kernel"]
 fn a_transposed_convolution_is_the_adjoint() {
     let wave =
         |len: usize, rate: f64| (0..len).map(|i| (rate * i as f64).sin()).collect::<Vec<_>>();

@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, Array4};
 use pullback_jet::{Precision, Program, Streams, zeros};
 
 use crate::resources::ensure_memory;
-use crate::{Manifold, Model, Pipeline, Result, Sampling, Workers};
+use crate::{Ambient, Manifold, Model, Pipeline, Result, Sampling, Workers};
 
 /// A layer of n units with its derivatives along k coordinates, at P points.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,7 +31,7 @@ pub fn jet(
     let k = manifold.dimension();
     let sampling = Sampling::Points(points).checked(k)?;
     let Pipeline { graph, taps, precision, .. } =
-        Pipeline::to_layer(model, manifold, layer, dtype)?;
+        Pipeline::to_layer(model, manifold, layer, dtype, Ambient::Euclidean)?;
     let (count, n) = (sampling.count(), graph[taps[0]].size());
     let streams = Streams { coordinates: k, second_order: true };
     let program = Program::new(&graph, &taps, streams, count)?;

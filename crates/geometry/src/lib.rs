@@ -20,11 +20,11 @@ mod window;
 mod workers;
 
 pub use error::{Error, Result};
-pub use files::{check_writable, read_numbers, write_atomically};
+pub use files::{abandon_writes, check_writable, read_numbers, write_atomically};
 pub use jet::{Jet, jet};
 pub use manifold::{Coordinate, Embedding, Manifold, ManifoldInfo, evaluate_constant};
-pub use measure::{Settings, measure, measure_with};
-pub use model::{LayerListing, Model};
+pub use measure::{Assembly, Checkpoint, Measurement, Settings, measure, measure_with};
+pub use model::{Ambient, LayerListing, Model};
 pub use pipeline::Pipeline;
 pub use result::{Field, Geometry, Layer, Resolution, Status, Summary};
 pub use sampling::Sampling;

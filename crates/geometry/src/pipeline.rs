@@ -1,9 +1,9 @@
 //! A manifold and a model, composed into one graph.
 
-use pullback_jet::{Graph, NodeId, Op, Precision};
+use pullback_jet::{Graph, Network, NodeId, Op, Precision};
 
 use crate::model::default_precision;
-use crate::{Error, Manifold, Model, Result, ensure};
+use crate::{Ambient, Manifold, Model, Result, ensure};
 
 /// The graph from a manifold's coordinates to some layers of a model.
 #[derive(Debug, Clone)]
@@ -16,23 +16,29 @@ pub struct Pipeline {
     pub taps: Vec<NodeId>,
     /// The type that the model is computed in.
     pub precision: Precision,
+    /// How each layer is measured. Its node is then an isometric embedding in Euclidean space.
+    pub ambients: Vec<Ambient>,
 }
 
 impl Pipeline {
     /// Composes a manifold with the named layers of a model, or else its default ones. With no
     /// model, the one layer is the embedding, which answers to `"input"` and to `"output"`.
+    /// The ambient metric is that of the last layer.
     pub fn new(
         model: Option<&Model>,
         manifold: &Manifold,
         layers: Option<&[String]>,
         dtype: Option<Precision>,
+        ambient: Ambient,
     ) -> Result<Self> {
-        let mut names = match layers {
-            Some(layers) => layers.to_vec(),
-            None => model.map_or_else(|| vec!["input".into()], Model::default_layers),
+        let (model, dtype) = match model {
+            Some(model) => (model, dtype),
+            None => {
+                let identity = Network { graph: Graph::new(manifold.shape())?, layers: Vec::new() };
+                (&Model::from_network("identity", identity), Some(Precision::Float64))
+            }
         };
-        let mut seen = std::collections::HashSet::new();
-        names.retain(|name| seen.insert(name.clone()));
+        let names = layers.map_or_else(|| model.default_layers(), Vec::from);
         ensure!(
             !names.is_empty(),
             "the list of layers is empty",
@@ -40,21 +46,7 @@ impl Pipeline {
         );
         let (embedding, input) = manifold.graph();
         let mut graph = embedding.clone();
-
-        let Some(model) = model else {
-            const KNOWN: [&str; 2] = ["input", "output"];
-            if let Some(name) = names.iter().find(|name| !KNOWN.contains(&name.as_str())) {
-                return Err(Error::unknown("a manifold without a model", "layer", name, KNOWN));
-            }
-            return Ok(Self {
-                graph,
-                taps: vec![input; names.len()],
-                names,
-                precision: Precision::Float64,
-            });
-        };
-
-        let network = model.lower(manifold.shape(), &names)?;
+        let (network, ambients) = model.lower_in(manifold.shape(), &names, ambient)?;
         let precision = dtype.unwrap_or_else(|| default_precision(&network));
         let (names, nodes): (Vec<_>, Vec<_>) = network.layers.into_iter().unzip();
         let rounded = graph.round_to(precision, input)?;
@@ -70,7 +62,7 @@ impl Pipeline {
                 *tap = graph.reshape(input, &shape)?;
             }
         }
-        Ok(Self { graph, names, taps, precision })
+        Ok(Self { graph, names, taps, precision, ambients })
     }
 
     /// The pipeline to a single layer.
@@ -79,8 +71,9 @@ impl Pipeline {
         manifold: &Manifold,
         layer: &str,
         dtype: Option<Precision>,
+        ambient: Ambient,
     ) -> Result<Self> {
-        let pipeline = Self::new(model, manifold, Some(&[layer.into()]), dtype)?;
+        let pipeline = Self::new(model, manifold, Some(&[layer.into()]), dtype, ambient)?;
         ensure!(pipeline.taps.len() == 1, "{layer:?} names several layers", "name one");
         Ok(pipeline)
     }

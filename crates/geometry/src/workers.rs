@@ -5,7 +5,7 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
@@ -21,6 +21,29 @@ pub struct Progress {
     pub done: usize,
     /// All tasks of the stage.
     pub total: usize,
+    /// The time since the stage began.
+    pub elapsed: Duration,
+}
+
+impl Progress {
+    /// The time that the stage will still take at its rate so far.
+    pub fn remaining(&self) -> Option<Duration> {
+        (self.done > 0).then(|| {
+            self.elapsed.mul_f64(self.total.saturating_sub(self.done) as f64 / self.done as f64)
+        })
+    }
+}
+
+impl std::fmt::Display for Progress {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{}: {}%", self.stage, 100 * self.done / self.total.max(1))?;
+        match self.remaining().map(|time| time.as_secs() + 1) {
+            None => Ok(()),
+            Some(seconds @ ..100) => write!(out, ", about {seconds} s left"),
+            Some(seconds @ ..6000) => write!(out, ", about {} min left", (seconds + 30) / 60),
+            Some(seconds) => write!(out, ", about {:.1} h left", seconds as f64 / 3600.0),
+        }
+    }
 }
 
 type Watcher<'a> = Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>;
@@ -118,12 +141,20 @@ impl<'a> Workers<'a> {
             let Some(watcher) = watcher else {
                 return drain().and(outcomes.iter().collect());
             };
+            let started = Instant::now();
             loop {
                 match outcomes.recv_timeout(TICK) {
                     Ok(outcome) => outcome?,
                     Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
                     Err(mpsc::RecvTimeoutError::Timeout) => {
-                        if watcher(Progress { stage, done: done.load(Relaxed), total }).is_break() {
+                        if watcher(Progress {
+                            stage,
+                            done: done.load(Relaxed),
+                            total,
+                            elapsed: started.elapsed(),
+                        })
+                        .is_break()
+                        {
                             stop.store(true, Relaxed);
                             return Err(Error::Interrupted);
                         }

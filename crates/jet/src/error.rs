@@ -12,6 +12,9 @@ pub enum Error {
     /// An operand depends on the input where only a constant will do.
     #[error("{0} must not depend on the input")]
     NotConstant(&'static str),
+    /// A name is not that of a [`Precision`](crate::Precision).
+    #[error("the dtype is {0:?}, and must be \"float32\" or \"float64\"")]
+    UnknownPrecision(String),
     /// The system refused an allocation.
     #[error("there is not enough memory for another {} MiB", bytes >> 20)]
     OutOfMemory {

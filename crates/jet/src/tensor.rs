@@ -61,6 +61,15 @@ impl Precision {
     }
 }
 
+impl std::str::FromStr for Precision {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = [Self::Float32, Self::Float64].into_iter().find(|known| known.name() == name);
+        known.ok_or_else(|| Error::UnknownPrecision(name.into()))
+    }
+}
+
 /// A tensor's elements in row-major order, in the type they came in. Clones share them.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Values {

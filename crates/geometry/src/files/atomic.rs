@@ -2,11 +2,27 @@
 
 use std::fs::File;
 use std::io::{BufWriter, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
+
+/// The temporary files that are being written.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes the files that are half written, and blocks all further writing, for a process that is
+/// about to exit.
+pub fn abandon_writes() {
+    let paths = unfinished();
+    paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    std::mem::forget(paths);
+}
 
 /// Writes a file beside `path`, and moves it there once it is complete and on disk.
 pub fn write_atomically(
@@ -16,10 +32,15 @@ pub fn write_atomically(
     // Through a link, the file that it points to is replaced, as an ordinary write would.
     let target = path.canonicalize().unwrap_or_else(|_| path.into());
     let attempt = || {
-        let temporary = temporary_beside(&target)?;
+        let temporary = {
+            let mut paths = unfinished();
+            temporary_beside(&target).inspect(|temporary| paths.push(temporary.path().into()))?
+        };
         let mut writer = BufWriter::with_capacity(1 << 18, temporary.as_file());
-        write(&mut writer)?;
-        writer.into_inner()?.sync_all()?;
+        let written = write(&mut writer).and_then(|()| writer.into_inner()?.sync_all());
+        let mut paths = unfinished();
+        paths.retain(|path| path != temporary.path());
+        written?;
         temporary.persist(&target)?;
         Ok(())
     };

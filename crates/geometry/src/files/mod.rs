@@ -4,5 +4,5 @@ mod archive;
 mod atomic;
 mod npy;
 
-pub use atomic::{check_writable, write_atomically};
+pub use atomic::{abandon_writes, check_writable, write_atomically};
 pub use npy::read_numbers;

@@ -42,6 +42,17 @@ impl Slots {
 }
 
 impl Part<'_> {
+    /// Takes away the first few points, of a manifold with `k` coordinates.
+    pub fn split_off_front(&mut self, points: usize, k: usize) -> Self {
+        let fields = self.fields.iter_mut().map(|(field, values)| {
+            (*field, values.split_off_mut(..points * field.width(k)).unwrap_or_default())
+        });
+        Self {
+            fields: fields.collect(),
+            status: self.status.split_off_mut(..points).unwrap_or_default(),
+            ..*self
+        }
+    }
     #[inline(always)]
     pub fn record<V: Doubles>(
         &mut self,

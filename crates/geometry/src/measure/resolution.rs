@@ -45,6 +45,7 @@ impl Scatter {
 /// For each probe and each coordinate l: ∂ₗgᵢⱼ, then ∂ₗ log √det g. Threads share it, as bits.
 pub(super) struct Probes {
     scatter: Scatter,
+    width: usize,
     slopes: Vec<AtomicU64>,
 }
 
@@ -58,7 +59,16 @@ impl Probes {
         let scatter = Scatter::new(points, k);
         let slopes =
             (0..points.div_ceil(scatter.stride) * Self::width(k)).map(|_| AtomicU64::new(0));
-        Self { scatter, slopes: slopes.collect() }
+        Self { scatter, width: Self::width(k), slopes: slopes.collect() }
+    }
+
+    /// The numbers of the probes among some points.
+    pub fn among(&self, points: &std::ops::Range<usize>) -> &[AtomicU64] {
+        let before = |point: usize| {
+            let probe = point / self.scatter.stride;
+            (probe + usize::from(self.scatter.point(probe) < point)) * self.width
+        };
+        &self.slopes[before(points.start)..before(points.end)]
     }
 
     /// Keeps the slopes at any probes among the `count` points from `first` on.

@@ -3,7 +3,7 @@
 use pullback_jet::Precision;
 
 use crate::sampling::per_coordinate;
-use crate::{Field, Result, Sampling, ensure};
+use crate::{Ambient, Field, Result, Sampling, ensure};
 
 /// The most coordinates for which curvature is computed.
 const MAX_CURVED_COORDINATES: usize = 8;
@@ -20,6 +20,8 @@ pub struct Settings {
     /// The type to compute the model in. The default is float64 for small networks, and the type
     /// of the weights for large ones.
     pub dtype: Option<Precision>,
+    /// How the last layer is measured.
+    pub ambient: Ambient,
     /// Whether to compute curvature as well as the metric.
     pub curvature: bool,
     /// The standard deviation of the Gaussian window that curvature is averaged under, in
@@ -36,6 +38,7 @@ impl Default for Settings {
             sampling: Sampling::default(),
             layers: None,
             dtype: None,
+            ambient: Ambient::Euclidean,
             curvature: true,
             scale: None,
             fields: Vec::new(),

@@ -6,7 +6,7 @@ use ndarray::{ArrayD, ArrayViewD, CowArray, IxDyn};
 use pullback_jet::Precision;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Field, Result, Status};
+use crate::{Ambient, Error, Field, Result, Status};
 
 /// The geometry of one layer at every point.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -15,6 +15,7 @@ pub struct Layer {
     pub(crate) units: usize,
     pub(crate) kinked: bool,
     pub(crate) dtype: Precision,
+    pub(crate) ambient: Ambient,
     pub(crate) scale: Option<Vec<f64>>,
     pub(crate) resolution: Option<Resolution>,
     /// The axes of the points, and the number of coordinates.
@@ -93,6 +94,11 @@ impl Layer {
     /// Whether a first derivative jumps somewhere upstream of it.
     pub fn is_kinked(&self) -> bool {
         self.kinked
+    }
+
+    /// The metric of the space that it lives in.
+    pub fn ambient(&self) -> Ambient {
+        self.ambient
     }
 
     /// The width, along each coordinate, of the window that its curvature is averaged under.

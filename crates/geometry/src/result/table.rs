@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Formatter};
 
-use crate::{Field, Geometry, Layer, Status};
+use crate::{Ambient, Field, Geometry, Layer, Status};
 
 impl Display for Geometry {
     fn fmt(&self, out: &mut Formatter) -> std::fmt::Result {
@@ -95,6 +95,11 @@ impl Geometry {
             notes.push(format!(
                 "averaged ({layers}): curvature is the mean under a window of scale {}",
                 widths.join("×")
+            ));
+        }
+        if let Some(layers) = names(&|layer| layer.ambient != Ambient::Euclidean) {
+            notes.push(format!(
+                "Fisher ({layers}): distance is the change of the predicted distribution"
             ));
         }
         let misses_kinks = |layer: &Layer| {

@@ -69,6 +69,21 @@ impl Index<NodeId> for Graph {
     }
 }
 
+/// Graphs that differ in any bit of any weight hash differently.
+impl std::hash::Hash for Graph {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        for node in &self.nodes {
+            (&node.operands, &node.shape).hash(hasher);
+            match &node.op {
+                Op::Constant(tensor) => {
+                    (0..tensor.len()).for_each(|n| hasher.write_u64(tensor.get(n).to_bits()))
+                }
+                op => format!("{op:?}").hash(hasher),
+            }
+        }
+    }
+}
+
 impl Graph {
     /// The input node of every graph.
     pub const INPUT: NodeId = NodeId(0);

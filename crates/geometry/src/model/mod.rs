@@ -1,16 +1,20 @@
 //! A network with named layers, wherever it came from.
 
+mod ambient;
+mod lower;
+mod run;
+mod selection;
+
 use std::path::Path;
 use std::sync::Arc;
 
-use ndarray::{ArrayD, ArrayViewD};
-use pullback_jet::{Graph, Network, Precision};
+pub use ambient::Ambient;
+pub(crate) use lower::default_precision;
+use ndarray::ArrayD;
+use pullback_jet::{Graph, Network, Tensor};
 use pullback_onnx::OnnxModel;
 
-use crate::{Error, Result, ensure};
-
-/// Networks with up to this many multiply-adds for one input run in float64 by default.
-const SMALL_NETWORK: f64 = 1e7;
+use crate::{Error, Result};
 
 /// A network. Clones share the weights.
 #[derive(Clone)]
@@ -121,77 +125,48 @@ impl Model {
         self.layers().into_iter().filter(|layer| layer.default).map(|layer| layer.name).collect()
     }
 
-    /// The graph of some layers for one input of a given shape. They come in network order.
-    pub fn lower(&self, input_shape: &[usize], layers: &[String]) -> Result<Network> {
-        match &self.source {
-            Source::Onnx(model) => Ok(model.lower(input_shape, layers)?),
-            Source::Network(network) => select_layers(network, input_shape, layers),
-        }
+    /// The same model under another name.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
     }
 
-    /// The values of a layer for a batch of inputs along the first axis.
-    pub fn run(
+    /// Chooses the input that the manifold varies, by default the first floating-point one, and
+    /// fixes others, such as masks. A value may leave out the batch axis, or be a single number.
+    pub fn with_inputs(
         &self,
-        batch: ArrayViewD<f64>,
-        layer: &str,
-        dtype: Option<Precision>,
-    ) -> Result<ArrayD<f64>> {
-        ensure!(
-            batch.ndim() > 0,
-            "the batch is a single number",
-            "give an array with one input to a row"
-        );
-        let network = self.lower(&batch.shape()[1..], &[layer.into()])?;
-        ensure!(network.layers.len() == 1, "{layer:?} names several layers", "name one");
-        let (_, node) = network.layers[0];
-        let inputs: Vec<_> = batch.iter().copied().collect();
-        let values = network.graph.evaluate(
-            &inputs,
-            node,
-            dtype.unwrap_or_else(|| default_precision(&network)),
-        )?;
-        let shape = [&batch.shape()[..1], network.graph.shape(node)].concat();
-        Ok(ArrayD::from_shape_vec(shape, values).expect("the engine returns one value per unit"))
-    }
-}
-
-fn select_layers(network: &Network, input_shape: &[usize], names: &[String]) -> Result<Network> {
-    let expected = network.graph.shape(Graph::INPUT);
-    ensure!(
-        input_shape.iter().product::<usize>() == network.graph[Graph::INPUT].size(),
-        "the model takes inputs of shape {expected:?}, and was given {input_shape:?}",
-        "use a manifold or a batch whose inputs have the model's shape"
-    );
-    let mut layers = Vec::new();
-    for name in names {
-        let named = network.layers.iter().position(|layer| layer.0 == *name);
-        let position = named.or((name == "output").then_some(network.layers.len() - 1));
-        let unknown = || {
-            Error::unknown("the model", "layer", name, network.layers.iter().map(|layer| &layer.0))
+        vary: Option<&str>,
+        fixed: Vec<(String, ArrayD<f64>)>,
+    ) -> Result<Self> {
+        if vary.is_none() && fixed.is_empty() {
+            return Ok(self.clone());
+        }
+        let Source::Onnx(model) = &self.source else {
+            return Err(Error::invalid(
+                format!("{} has only one input", self.name),
+                "name no inputs",
+            ));
         };
-        layers.push((position.ok_or_else(unknown)?, name));
+        let tensor = |(name, value): (String, ArrayD<f64>)| {
+            Ok((name, Tensor::new(value.shape(), value.iter().copied().collect::<Vec<_>>())?))
+        };
+        let fixed = fixed.into_iter().map(tensor).collect::<Result<Vec<_>>>()?;
+        Ok(Self::from_onnx(&self.name, model.with_inputs(vary, fixed)?))
     }
-    layers.sort_by_key(|layer| layer.0);
-    let layers =
-        layers.into_iter().map(|(position, name)| (name.clone(), network.layers[position].1));
-    Ok(Network { graph: network.graph.clone(), layers: layers.collect() })
-}
 
-/// float64 for small networks, whatever their weights; for large ones, the type of the weights.
-pub(crate) fn default_precision(network: &Network) -> Precision {
-    let layers: Vec<_> = network.layers.iter().map(|layer| layer.1).collect();
-    if network.graph.multiply_adds(&layers) <= SMALL_NETWORK {
-        return Precision::Float64;
+    /// The model with its whole input as one sample, for a graph that has no batch axis.
+    pub fn unbatched(&self) -> Self {
+        self.onnx()
+            .map_or_else(|| self.clone(), |model| Self::from_onnx(&self.name, model.unbatched()))
     }
-    let weights = network.graph.nodes().filter_map(|(_, node)| match &node.op {
-        pullback_jet::Op::Constant(tensor) => Some(tensor),
-        _ => None,
-    });
-    let (single, double): (Vec<_>, Vec<_>) =
-        weights.partition(|tensor| tensor.precision() == Precision::Float32);
-    let size = |tensors: Vec<&pullback_jet::Tensor>| {
-        tensors.iter().map(|tensor| tensor.len()).sum::<usize>()
-    };
-    // The importer makes some float64 constants of its own, so a few do not decide.
-    if 4 * size(single) >= size(double) { Precision::Float32 } else { Precision::Float64 }
+
+    /// The model as the bytes of one ONNX file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let refused = || {
+            Error::invalid(
+                format!("{} was built as a graph, and has no ONNX form", self.name),
+                "use it in this process",
+            )
+        };
+        self.onnx().map(OnnxModel::to_bytes).ok_or_else(refused)
+    }
 }

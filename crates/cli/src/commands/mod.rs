@@ -1,0 +1,6 @@
+//! One module for each command: its arguments, and what it does with them.
+
+pub mod completions;
+pub mod layers;
+pub mod measure;
+pub mod plot;

@@ -1,0 +1,56 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use pullback::figures::Format;
+use pullback::{Draw, FigureOptions, Result, evaluate_constant};
+
+use crate::options::{Assignment, NameList, load_result};
+use crate::terminal;
+
+/// Draw a saved result
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  pullback plot out/geometry.npz --fields metric --out metric.pdf"
+)]
+pub struct Plot {
+    /// A result file, or the folder that holds geometry.npz
+    result: PathBuf,
+    /// The figure to write, as .png, .svg or .pdf [default: the result's name with .png]
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// The layers, separated by commas [default: all]
+    #[arg(long, alias = "layer", value_name = "NAMES")]
+    layers: Vec<NameList>,
+    /// The rows: stretch, or any field, such as metric [default: stretch,curvature]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    fields: Vec<String>,
+    /// Hold coordinates fixed, as in b=pi/4
+    #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',')]
+    slice: Vec<Assignment>,
+    /// Give all layers one colour range
+    #[arg(long)]
+    shared_colors: bool,
+    /// The most layers side by side
+    #[arg(long, value_name = "COUNT")]
+    columns: Option<usize>,
+}
+
+impl Plot {
+    pub fn run(self) -> Result<()> {
+        self.out.as_deref().map(Format::from_path).transpose()?;
+        let (geometry, path) = load_result(&self.result)?;
+        let slice =
+            self.slice.into_iter().map(|fixed| Ok((fixed.name, evaluate_constant(&fixed.value)?)));
+        let options = FigureOptions {
+            layers: NameList::join(self.layers),
+            fields: self.fields.iter().map(|name| Ok(name.parse()?)).collect::<Result<_>>()?,
+            slice: slice.collect::<Result<_>>()?,
+            shared_colors: self.shared_colors,
+            columns: self.columns,
+        };
+        let out = self.out.unwrap_or_else(|| path.with_extension("png"));
+        geometry.figure_with(&options)?.save(&out)?;
+        terminal::wrote(&[out]);
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! Arguments that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use clap::Args;
+use pullback::ndarray::{Array2, Axis, arr0};
+use pullback::{
+    Ambient, Geometry, GeometryError, Manifold, Model, Precision, Result, Workers, check_writable,
+    read_numbers,
+};
+
+use crate::terminal;
+
+/// A model over a manifold.
+#[derive(Args)]
+pub struct Subject {
+    /// An ONNX file; leave it out for the manifold alone
+    model: Option<PathBuf>,
+    /// circle, torus, plane, sphere, or a TOML file
+    #[arg(long, value_name = "NAME|FILE")]
+    manifold: String,
+    /// float32 or float64 [default: float64 for small networks, and the weights' type for large]
+    #[arg(long, value_name = "TYPE")]
+    pub dtype: Option<Precision>,
+    /// How the last layer is measured: euclidean, or for logits fisher or fisher-sigmoid
+    #[arg(long, value_name = "METRIC", default_value = "euclidean")]
+    pub ambient: Ambient,
+    #[command(flatten)]
+    inputs: InputOptions,
+}
+
+impl Subject {
+    pub fn load(&self) -> Result<(Option<Model>, Manifold)> {
+        let manifold = Manifold::named_or_loaded(&self.manifold)?;
+        Ok((self.model.as_deref().map(|path| self.inputs.load(path)).transpose()?, manifold))
+    }
+}
+
+/// What to do with a model's inputs, if it has several.
+#[derive(Args)]
+pub struct InputOptions {
+    /// The input that the manifold varies [default: the first floating-point one]
+    #[arg(long, value_name = "NAME", requires = "model")]
+    vary: Option<String>,
+    /// Fix another input to a number or a .npy file, as in mask=mask.npy
+    #[arg(long = "input", value_name = "NAME=VALUE", requires = "model")]
+    fixed: Vec<Assignment>,
+}
+
+impl InputOptions {
+    pub fn load(&self, path: &Path) -> Result<Model> {
+        let value = |fixed: &Assignment| match fixed.value.parse() {
+            Ok(number) => Ok((fixed.name.clone(), arr0(number).into_dyn())),
+            Err(_) => Ok((fixed.name.clone(), read_numbers(fixed.value.as_ref())?)),
+        };
+        let fixed = self.fixed.iter().map(value).collect::<Result<Vec<_>>>()?;
+        Ok(Model::load(path)?.with_inputs(self.vary.as_deref(), fixed)?)
+    }
+}
+
+#[derive(Args)]
+pub struct Threads {
+    /// The number of threads, on which no result depends [default: one for each core]
+    #[arg(long, value_name = "COUNT")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl Threads {
+    /// Workers that show the progress of long jobs.
+    pub fn workers(&self) -> Workers<'static> {
+        Workers::new(self.threads.map(usize::from)).watched_by(terminal::progress())
+    }
+}
+
+#[derive(Args)]
+pub struct OutputFolder {
+    /// The folder to write to
+    #[arg(long, short, value_name = "DIR", default_value = "out")]
+    pub out: PathBuf,
+}
+
+impl OutputFolder {
+    /// Makes the folder, and checks before any long run that these files can be written in it.
+    pub fn prepare<const N: usize>(&self, names: [&str; N]) -> Result<[PathBuf; N]> {
+        std::fs::create_dir_all(&self.out)
+            .map_err(GeometryError::file("create the folder", &self.out))?;
+        let paths = names.map(|name| self.out.join(name));
+        paths.iter().try_for_each(|path| check_writable(path))?;
+        Ok(paths)
+    }
+}
+
+/// Names separated by commas. A comma in brackets belongs to its name, as in `conv[:,mean,mean]`.
+#[derive(Clone)]
+pub struct NameList(Vec<String>);
+
+impl NameList {
+    pub fn join(lists: Vec<Self>) -> Vec<String> {
+        lists.into_iter().flat_map(|list| list.0).collect()
+    }
+}
+
+impl FromStr for NameList {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let mut depth = 0;
+        let names = text.split(|c| {
+            depth += i32::from(c == '[') - i32::from(c == ']');
+            c == ',' && depth <= 0
+        });
+        Ok(Self(names.map(|name| name.trim().into()).collect()))
+    }
+}
+
+/// `NAME=VALUE`
+#[derive(Clone)]
+pub struct Assignment {
+    pub name: String,
+    pub value: String,
+}
+
+impl FromStr for Assignment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+        Ok(Self { name: name.trim().into(), value: value.trim().into() })
+    }
+}
+
+/// A result with the path of its file, which may be given by its folder.
+pub fn load_result(path: &Path) -> Result<(Geometry, PathBuf)> {
+    let path = if path.is_dir() { path.join("geometry.npz") } else { path.into() };
+    Ok((Geometry::load(&path)?, path))
+}
+
+/// The points in a `.npy` file, one to a row. On a curve, a list of numbers will do.
+pub fn read_points(path: &Path, k: usize) -> Result<Array2<f64>> {
+    let mut points = read_numbers(path)?;
+    if points.ndim() == 1 {
+        points.insert_axis_inplace(Axis(usize::from(k == 1)));
+    }
+    let message = format!("{} has the shape {:?}", path.display(), points.shape());
+    let help = format!("give an array of shape (points, {k})");
+    Ok(points.into_dimensionality().map_err(|_| GeometryError::invalid(message, help))?)
+}

@@ -1,0 +1,173 @@
+//! A measurement that has been checked and planned, and has not yet run.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::OnceLock;
+
+use pullback_jet::{Graph, NodeId, Program, Streams};
+
+use super::resolution::WINDOW_CELLS;
+use super::{Assembly, Settings};
+use crate::resources::ensure_memory;
+use crate::{
+    Ambient, Coordinate, Geometry, Layer, Manifold, Model, Pipeline, Result, Sampling, Workers,
+    window,
+};
+
+/// The operations that the geometry takes for each stream of a layer at one point, roughly.
+const GEOMETRY_OPERATIONS: f64 = 100.0;
+/// The operations in one task: enough to hide the queue, few enough to balance the threads.
+const TASK_OPERATIONS: f64 = 3e6;
+
+/// A measurement whose model, manifold and settings are known to fit together.
+pub struct Measurement {
+    pub(super) settings: Settings,
+    pub(super) streams: Streams,
+    pub(super) program: Program,
+    /// The result, with no numbers in it yet.
+    pub(super) outline: Geometry,
+    pub(super) operations_per_point: f64,
+    /// The points in one task, the unit that threads take and that checkpoints keep.
+    pub(super) task: usize,
+    graph: Graph,
+    taps: Vec<NodeId>,
+    fingerprint: OnceLock<u64>,
+}
+
+impl Measurement {
+    /// Checks and plans what [`measure`](crate::measure()) would do.
+    pub fn plan(model: Option<&Model>, manifold: &Manifold, settings: &Settings) -> Result<Self> {
+        let (k, coordinates) = (manifold.dimension(), &manifold.coordinates[..]);
+        let settings = settings.checked(k)?;
+        let pipeline = Pipeline::new(
+            model,
+            manifold,
+            settings.layers.as_deref(),
+            settings.dtype,
+            settings.ambient,
+        )?;
+        let streams = Streams { coordinates: k, second_order: settings.curvature };
+        let (graph, taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
+        let program = Program::new(&graph, &taps, streams, settings.sampling.count())?;
+
+        let layer = |((name, &tap), ambient): ((String, &NodeId), Ambient)| Layer {
+            name,
+            units: graph[tap].size(),
+            kinked: graph[tap].kinked,
+            dtype: graph[tap].precision,
+            ambient,
+            scale: window_scale(graph[tap].kinked, &settings, coordinates),
+            resolution: None,
+            shape: settings.sampling.shape().to_vec(),
+            dimension: k,
+            fields: Default::default(),
+            status: Vec::new(),
+        };
+        let outline = Geometry {
+            model: model.map(|model| model.name().into()),
+            manifold: (**manifold).clone(),
+            dtype: pipeline.precision,
+            requested_scale: settings.scale.clone(),
+            sampling: settings.sampling.clone(),
+            layers: pipeline
+                .names
+                .into_iter()
+                .zip(&taps)
+                .zip(pipeline.ambients)
+                .map(layer)
+                .collect(),
+        };
+        let per_stream = graph.multiply_adds(&taps) + GEOMETRY_OPERATIONS * taps.len() as f64;
+        let operations_per_point = per_stream * streams.count() as f64;
+        let task = ((TASK_OPERATIONS / operations_per_point) as usize)
+            .max(1)
+            .next_multiple_of(program.block());
+        Ok(Self {
+            settings,
+            streams,
+            program,
+            outline,
+            operations_per_point,
+            task,
+            graph,
+            taps,
+            fingerprint: OnceLock::new(),
+        })
+    }
+
+    /// Measures every point.
+    pub fn run(&self, workers: &mut Workers) -> Result<Geometry> {
+        self.check_memory(workers)?;
+        self.assembly()?.finish(workers)
+    }
+
+    /// An empty result, to be filled from [`run_share`](Self::run_share) or by its own `finish`.
+    pub fn assembly(&self) -> Result<Assembly<'_>> {
+        Assembly::new(self, 0..self.points())
+    }
+
+    pub(super) fn points(&self) -> usize {
+        self.settings.sampling.count()
+    }
+
+    /// Checks that the result and the workers' own memory fit in this machine's.
+    pub fn check_memory(&self, workers: &Workers) -> Result<()> {
+        let (k, points, layers) =
+            (self.streams.coordinates, self.points() as f64, &self.outline.layers);
+        let numbers: usize = self.settings.stored_fields().iter().map(|field| field.width(k)).sum();
+        let averaging = if layers.iter().any(|layer| layer.scale.is_some()) {
+            window::BYTES_PER_POINT
+        } else {
+            0
+        };
+        let result = points * ((numbers * size_of::<f64>() + 1) * layers.len() + averaging) as f64;
+        let workspaces =
+            self.program.workspace_bytes() as f64 * points.min(workers.threads() as f64);
+        ensure_memory(result + workspaces, "this measurement", |share| {
+            let fitting = 0.8 * share * points;
+            match self.settings.sampling.grid() {
+                _ if result < workspaces => {
+                    "use fewer threads or coordinates, float32, or the metric alone".into()
+                }
+                Some(_) => format!(
+                    "measure fewer layers, or use a grid of at most {}",
+                    fitting.powf(1.0 / k as f64) as usize
+                ),
+                None => format!("measure fewer layers, or at most {fitting:.0} points at a time"),
+            }
+        })
+    }
+
+    /// A hash of everything that the numbers at a point depend on, every weight included.
+    pub(super) fn fingerprint(&self) -> u64 {
+        *self.fingerprint.get_or_init(|| {
+            let (mut hasher, settings) = (DefaultHasher::new(), &self.settings);
+            let (coordinates, fields) =
+                (&self.outline.manifold.coordinates, settings.stored_fields());
+            let description = (
+                env!("CARGO_PKG_VERSION"),
+                coordinates,
+                settings.sampling.grid(),
+                &settings.scale,
+                fields,
+            );
+            (format!("{description:?}"), self.task, &self.taps, &self.graph).hash(&mut hasher);
+            if let Sampling::Points(points) = &settings.sampling {
+                points.iter().for_each(|coordinate| hasher.write_u64(coordinate.to_bits()));
+            }
+            hasher.finish()
+        })
+    }
+}
+
+/// The width of the window that a layer's curvature is averaged under, if it is.
+fn window_scale(kinked: bool, settings: &Settings, coordinates: &[Coordinate]) -> Option<Vec<f64>> {
+    let grid =
+        settings.sampling.grid().filter(|_| settings.curvature && settings.is_surface_on_grid())?;
+    let default = |(coordinate, &cells): (&Coordinate, &usize)| {
+        WINDOW_CELLS * coordinate.length() / cells as f64
+    };
+    match &settings.scale {
+        Some(scale) => (scale[0] > 0.0).then(|| scale.clone()),
+        None => kinked.then(|| coordinates.iter().zip(grid).map(default).collect()),
+    }
+}

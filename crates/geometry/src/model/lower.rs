@@ -1,0 +1,117 @@
+//! From layers' names to a graph.
+
+use std::collections::HashSet;
+
+use pullback_jet::{Graph, Network, Op, Precision, Tensor};
+
+use super::ambient::of_probabilities;
+use super::selection::Selection;
+use super::{Ambient, Model, Source};
+use crate::{Error, Result, ensure};
+
+/// Networks with up to this many multiply-adds for one input run in float64 by default.
+const SMALL_NETWORK: f64 = 1e7;
+
+impl Model {
+    /// The graph of some layers for one input of a given shape. They come in network order.
+    pub fn lower(&self, input_shape: &[usize], layers: &[String]) -> Result<Network> {
+        Ok(self.lower_in(input_shape, layers, Ambient::Euclidean)?.0)
+    }
+
+    /// The same with an ambient metric for the last layer, and the metric that each has got.
+    pub(crate) fn lower_in(
+        &self,
+        input_shape: &[usize],
+        names: &[String],
+        ambient: Ambient,
+    ) -> Result<(Network, Vec<Ambient>)> {
+        let is_whole = |name: &str| {
+            !name.ends_with(']') || self.layers().iter().any(|layer| layer.name == name)
+        };
+        let selections: Vec<_> = names
+            .iter()
+            .map(
+                |name| if is_whole(name) { Selection::whole(name) } else { Selection::parse(name) },
+            )
+            .collect();
+        let mut seen = HashSet::new();
+        let bases: Vec<_> = selections
+            .iter()
+            .map(|selection| selection.base)
+            .filter(|base| seen.insert(*base))
+            .map(String::from)
+            .collect();
+        let Network { mut graph, layers: bases } = match &self.source {
+            Source::Onnx(model) => model.lower(input_shape, &bases)?,
+            Source::Network(network) => whole_layers(network, input_shape, &bases)?,
+        };
+
+        let (mut layers, mut ambients, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for (n, (base, node)) in bases.iter().enumerate() {
+            let ambient = if n + 1 == bases.len() { ambient } else { Ambient::Euclidean };
+            let embedded = if ambient == Ambient::Euclidean {
+                None
+            } else {
+                of_probabilities(&mut graph, *node)?
+            };
+            for selection in selections.iter().filter(|selection| selection.base == base) {
+                for (name, part) in selection.apply(&mut graph, embedded.unwrap_or(*node))? {
+                    if seen.insert(name.clone()) {
+                        layers.push((
+                            name,
+                            if embedded.is_some() {
+                                part
+                            } else {
+                                ambient.of_logits(&mut graph, part)?
+                            },
+                        ));
+                        ambients.push(ambient);
+                    }
+                }
+            }
+        }
+        Ok((Network { graph, layers }, ambients))
+    }
+}
+
+fn whole_layers(network: &Network, input_shape: &[usize], names: &[String]) -> Result<Network> {
+    let expected = network.graph.shape(Graph::INPUT);
+    ensure!(
+        input_shape.iter().product::<usize>() == network.graph[Graph::INPUT].size(),
+        "the model takes inputs of shape {expected:?}, and was given {input_shape:?}",
+        "use a manifold or a batch whose inputs have the model's shape"
+    );
+    let mut layers = Vec::new();
+    for name in names {
+        let named = network.layers.iter().position(|layer| layer.0 == *name);
+        let position = named.or((name == "output").then_some(network.layers.len() - 1));
+        let unknown = || {
+            Error::unknown("the model", "layer", name, network.layers.iter().map(|layer| &layer.0))
+        };
+        layers.push((position.ok_or_else(unknown)?, name));
+    }
+    layers.sort_by_key(|layer| layer.0);
+    let layers =
+        layers.into_iter().map(|(position, name)| (name.clone(), network.layers[position].1));
+    Ok(Network { graph: network.graph.clone(), layers: layers.collect() })
+}
+
+/// float64 for small networks, whatever their weights; for large ones, the type of the weights.
+pub(crate) fn default_precision(network: &Network) -> Precision {
+    let layers: Vec<_> = network.layers.iter().map(|layer| layer.1).collect();
+    if network.graph.multiply_adds(&layers) <= SMALL_NETWORK {
+        return Precision::Float64;
+    }
+    // The importer makes float64 scalars and masks of its own, so only products' weights count.
+    let products =
+        network.graph.nodes().filter(|(_, node)| matches!(node.op, Op::MatMul | Op::Conv(_)));
+    let operands = products.flat_map(|(_, node)| &node.operands).copied();
+    let weights: Vec<_> = operands.filter(|&id| !network.graph[id].varies).collect();
+    let tensors = network.graph.ancestors(&weights).into_iter().filter_map(|id| {
+        match &network.graph[id].op {
+            Op::Constant(tensor) => Some(tensor),
+            _ => None,
+        }
+    });
+    tensors.max_by_key(|tensor| tensor.len()).map_or(Precision::Float64, Tensor::precision)
+}

@@ -1,0 +1,40 @@
+//! `pullback._native`: conversions between Python and the Rust library, and no mathematics.
+//!
+//! The package in `python/pullback` checks and tidies arguments before they come here.
+
+mod error;
+mod figure;
+mod geometry;
+mod manifold;
+mod measure;
+mod model;
+mod watch;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the `pullback` command, and returns its exit status.
+#[pyfunction]
+fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| pullback_cli::run(arguments))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::figure::Figure;
+    #[pymodule_export]
+    use super::geometry::Geometry;
+    #[pymodule_export]
+    use super::manifold::Manifold;
+    #[pymodule_export]
+    use super::measure::{Measurement, jet};
+    #[pymodule_export]
+    use super::model::Model;
+    #[pymodule_export]
+    use super::run_command;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

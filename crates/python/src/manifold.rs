@@ -1,0 +1,84 @@
+//! Manifolds.
+
+use std::path::PathBuf;
+
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
+use pullback::Coordinate;
+use pyo3::prelude::*;
+
+use crate::error::OrRaise;
+use crate::model::Model;
+
+/// (name, low, high, periodic)
+pub type CoordinateTuple = (String, f64, f64, bool);
+
+fn coordinates(tuples: Vec<CoordinateTuple>) -> Vec<Coordinate> {
+    tuples
+        .into_iter()
+        .map(|(name, low, high, periodic)| Coordinate { name, low, high, periodic })
+        .collect()
+}
+
+pub fn tuples(coordinates: &[Coordinate]) -> Vec<CoordinateTuple> {
+    coordinates.iter().map(|axis| (axis.name.clone(), axis.low, axis.high, axis.periodic)).collect()
+}
+
+#[pyclass(frozen, module = "pullback._native")]
+pub struct Manifold(pub pullback::Manifold);
+
+#[pymethods]
+impl Manifold {
+    #[staticmethod]
+    fn named(name: &str) -> PyResult<Self> {
+        pullback::Manifold::named(name).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| pullback::Manifold::load(path)).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn from_formulas(axes: Vec<CoordinateTuple>, formulas: Vec<String>) -> PyResult<Self> {
+        pullback::Manifold::from_formulas(coordinates(axes), &formulas).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn from_model(axes: Vec<CoordinateTuple>, model: &Model, layer: &str) -> PyResult<Self> {
+        pullback::Manifold::from_model(coordinates(axes), &model.0, layer).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn span(corners: Vec<PyReadonlyArrayDyn<f64>>) -> PyResult<Self> {
+        let corners: Vec<_> = corners.iter().map(|corner| corner.as_array()).collect();
+        pullback::Manifold::span(&corners).map(Self).or_raise()
+    }
+
+    fn closed(&self, euler_characteristic: i32) -> Self {
+        Self(self.0.clone().closed(euler_characteristic))
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    #[getter]
+    fn coordinates(&self) -> Vec<CoordinateTuple> {
+        tuples(&self.0.coordinates)
+    }
+
+    #[getter]
+    fn shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    fn embed<'py>(
+        &self,
+        py: Python<'py>,
+        points: PyReadonlyArray2<f64>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let points: Vec<_> = points.as_array().iter().copied().collect();
+        Ok(py.detach(|| self.0.embed(&points)).or_raise()?.into_pyarray(py))
+    }
+}

@@ -1,0 +1,81 @@
+//! Models.
+
+use std::path::PathBuf;
+
+use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn};
+use pullback::Precision;
+use pullback::onnx::OnnxModel;
+use pyo3::prelude::*;
+
+use crate::error::OrRaise;
+use crate::watch::Run;
+
+#[pyclass(frozen, module = "pullback._native")]
+pub struct Model(pub pullback::Model);
+
+pub fn precision(dtype: Option<&str>) -> PyResult<Option<Precision>> {
+    dtype.map(str::parse).transpose().or_raise()
+}
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf, name: Option<String>) -> PyResult<Self> {
+        let model = py.detach(|| pullback::Model::load(path)).or_raise()?;
+        Ok(Self(match name {
+            Some(name) => model.named(name),
+            None => model,
+        }))
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python, name: String, bytes: &[u8]) -> PyResult<Self> {
+        let model = py.detach(|| OnnxModel::from_bytes(bytes)).or_raise()?;
+        Ok(Self(pullback::Model::from_onnx(name, model)))
+    }
+
+    fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
+        py.detach(|| self.0.to_bytes()).or_raise()
+    }
+
+    fn with_inputs(
+        &self,
+        vary: Option<&str>,
+        fixed: Vec<(String, PyReadonlyArrayDyn<f64>)>,
+    ) -> PyResult<Self> {
+        let fixed = fixed.into_iter().map(|(name, value)| (name, value.as_array().to_owned()));
+        self.0.with_inputs(vary, fixed.collect()).map(Self).or_raise()
+    }
+
+    fn unbatched(&self) -> Self {
+        Self(self.0.unbatched())
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    #[getter]
+    fn input_shape(&self) -> Vec<Option<usize>> {
+        self.0.input_shape()
+    }
+
+    /// Each layer's name, and whether it is measured by default.
+    #[getter]
+    fn layers(&self) -> Vec<(String, bool)> {
+        self.0.layers().into_iter().map(|layer| (layer.name, layer.default)).collect()
+    }
+
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        batch: PyReadonlyArrayDyn<f64>,
+        layer: &str,
+        dtype: Option<&str>,
+        run: Run,
+    ) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+        let (batch, dtype) = (batch.as_array(), precision(dtype)?);
+        Ok(run.job(py, |workers| self.0.run(batch, layer, dtype, workers))?.into_pyarray(py))
+    }
+}

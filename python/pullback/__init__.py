@@ -1,0 +1,43 @@
+"""Pullback shows how a neural network bends the space of its inputs.
+
+>>> import pullback as pb
+>>> geometry = pb.measure(None, pb.manifolds.sphere(), grid=16)
+>>> round(float(geometry["input"].curvature.mean()), 9)
+1.0
+"""
+
+from pullback import manifolds
+from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
+from pullback._figure import Figure
+from pullback._geometry import Geometry, load
+from pullback._jet import Jet, jet
+from pullback._layer import Layer, Status, Summary
+from pullback._manifold import Interval, Manifold, Periodic
+from pullback._measure import measure
+from pullback._model import Model, load_model
+from pullback._native import VERSION
+
+__version__ = VERSION
+
+__all__ = [
+    "Figure",
+    "FileError",
+    "Geometry",
+    "InputError",
+    "Interval",
+    "Jet",
+    "Layer",
+    "Manifold",
+    "Model",
+    "Periodic",
+    "PullbackError",
+    "Status",
+    "Summary",
+    "TooLargeError",
+    "UnknownNameError",
+    "jet",
+    "load",
+    "load_model",
+    "manifolds",
+    "measure",
+]

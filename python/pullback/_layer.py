@@ -1,0 +1,168 @@
+"""One layer of a result."""
+
+import enum
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pullback import _native
+from pullback._arguments import Array
+
+
+class Status(enum.IntEnum):
+    """Whether a point's curvature can be trusted. Where it cannot, it is NaN; the metric stays."""
+
+    OK = 0
+    SINGULAR = 1
+    """The metric is singular here, or on part of this point's window."""
+    ROUNDING = 2
+    """Rounding has eaten the digits."""
+    OVERFLOW = 3
+    """The network overflowed or gave NaN."""
+    KINKED = 4
+    """The layer has kinks, and is not a surface on a grid on which to average them."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A layer in a few numbers. Those that need a grid or a surface are None without one."""
+
+    area: float | None
+    """∫dA: the length, area or volume of the manifold in the layer."""
+    stretch: tuple[float, float]
+    """The smallest and the largest stretch anywhere."""
+    total_curvature: float | None
+    """∫K dA over the points that are not marked."""
+    gauss_bonnet_residual: float | None
+    """∫K dA − 2πχ, for the pointwise curvature of a closed surface."""
+    marked: float
+    """The share of the points that are marked."""
+    resolved: bool | None
+    """Whether the grid resolves the layer."""
+    advice: str | None
+    """The grid or scale to try if it does not."""
+
+
+class Layer:
+    """The geometry of one layer. Each field has the axes of the points first.
+
+    The stored fields are read-only views of the result; copy one to change it.
+    """
+
+    def __init__(self, result: _native.Geometry, name: str) -> None:
+        self._result = result
+        self.name = name
+
+    def __getitem__(self, field: str) -> Array:
+        """A field by its name."""
+        return np.asarray(self._result.field(self.name, str(field)))
+
+    @property
+    def metric(self) -> Array:
+        """gᵢⱼ = ∂ᵢz·∂ⱼz, with shape (…, k, k)."""
+        return self["metric"]
+
+    @cached_property
+    def trace(self) -> Array:
+        """The trace of the metric."""
+        return self["trace"]
+
+    @cached_property
+    def volume_element(self) -> Array:
+        """√det g."""
+        return self["volume_element"]
+
+    @property
+    def stretches(self) -> Array:
+        """The singular values of the Jacobian in descending order, with shape (…, k)."""
+        return self["stretches"]
+
+    @property
+    def curvature(self) -> Array:
+        """Gaussian curvature; the mean sectional curvature for k > 2, and 0 for a curve."""
+        return self["curvature"]
+
+    @cached_property
+    def scalar_curvature(self) -> Array:
+        """k(k − 1) times the curvature."""
+        return self["scalar_curvature"]
+
+    @property
+    def mean_curvature(self) -> Array:
+        """The length of the trace of the second fundamental form, over k. Always pointwise."""
+        return self["mean_curvature"]
+
+    @property
+    def curvature_error(self) -> Array:
+        """An estimate of the rounding error in the curvature."""
+        return self["curvature_error"]
+
+    @property
+    def christoffel(self) -> Array:
+        """Γˡᵢⱼ at […, l, i, j]. Ask for it with `measure(…, fields="christoffel")`."""
+        return self["christoffel"]
+
+    @property
+    def ricci(self) -> Array:
+        """The Ricci tensor. Ask for it with `measure(…, fields="ricci")`."""
+        return self["ricci"]
+
+    @property
+    def riemann(self) -> Array:
+        """Rᵢⱼₖₗ, with R₁₂₁₂ = K det g. Ask for it with `measure(…, fields="riemann")`."""
+        return self["riemann"]
+
+    @cached_property
+    def status(self) -> NDArray[np.uint8]:
+        """The `Status` of each point."""
+        return self._result.status(self.name)
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The layer in a few numbers."""
+        return Summary(**self._result.summary(self.name))
+
+    @cached_property
+    def _record(self) -> Any:
+        return json.loads(self._result.manifest())["layers"][self._result.position(self.name)]
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the fields that were measured."""
+        return list(self._record["fields"])
+
+    @property
+    def units(self) -> int:
+        """The number of its units."""
+        return int(self._record["units"])
+
+    @property
+    def kinked(self) -> bool:
+        """Whether a first derivative jumps somewhere upstream of it."""
+        return bool(self._record["kinked"])
+
+    @property
+    def ambient(self) -> str:
+        """The metric of the space that it lives in."""
+        return str(self._record["ambient"])
+
+    @property
+    def scale(self) -> float | tuple[float, ...]:
+        """The width of the window that curvature is averaged under: 0 if it is pointwise, and one
+        number for each coordinate if they differ."""
+        widths: list[float] = self._record["scale"] or [0.0]
+        return widths[0] if len(set(widths)) == 1 else tuple(widths)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._result.to_bytes(), self.name)
+
+    def __repr__(self) -> str:
+        return f"<Layer {self.name!r}: {', '.join(self.fields)}>"
+
+
+def _unpickle(result: bytes, name: str) -> Layer:
+    return Layer(_native.Geometry.from_bytes(result), name)

@@ -1,0 +1,141 @@
+"""Manifolds of inputs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pullback import _arguments, _native
+from pullback._arguments import Array
+from pullback._subject import ModelLike, as_model
+
+Axis = tuple[str, float, float, bool]
+"""A coordinate as the native module has it: its name, its ends, and whether it is periodic."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A coordinate with two ends."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Periodic:
+    """A coordinate that wraps around."""
+
+    low: float
+    high: float
+
+
+class Manifold:
+    """A family of inputs: a few coordinates, and how they become a model's input.
+
+    Args:
+        coordinates: Each coordinate's name and range, in the order of the grid's axes.
+        embedding: One formula of the coordinates for each number of the input, or a model, such
+            as a decoder, that takes the coordinates.
+        layer: The layer of such a model that is the embedding.
+        euler_characteristic: χ, if the coordinates cover a closed surface once. The summary then
+            checks the total curvature against it.
+    """
+
+    def __init__(
+        self,
+        coordinates: Mapping[str, Interval | Periodic],
+        embedding: "Sequence[str | float] | ModelLike",
+        *,
+        layer: str = "output",
+        euler_characteristic: int | None = None,
+    ) -> None:
+        ranges = _arguments.named(_range, "coordinates", coordinates)
+        axes = [(name, *ends) for name, ends in ranges]
+        if isinstance(embedding, Sequence) and not isinstance(embedding, str):
+            self._native = _native.Manifold.from_formulas(axes, [str(x) for x in embedding])
+        else:
+            layer = _arguments.text("layer", layer)
+            embedding = as_model(embedding, lambda: _scattered(axes), [layer])
+            self._native = _native.Manifold.from_model(axes, embedding._native, layer)
+        if euler_characteristic is not None:
+            if euler_characteristic not in range(-(2**31), 2**31):
+                raise _arguments.refusal("euler_characteristic", euler_characteristic, "an integer")
+            self._native = self._native.closed(int(euler_characteristic))
+        arguments = (dict(coordinates), embedding, layer, euler_characteristic)
+        self._recipe: tuple[Callable[..., Manifold], tuple[Any, ...]] = (_unpickle, arguments)
+
+    @classmethod
+    def _made(
+        cls, native: _native.Manifold, make: Callable[..., "Manifold"], *arguments: Any
+    ) -> "Manifold":
+        """A manifold that `make(*arguments)` makes again when it is unpickled."""
+        manifold = cls.__new__(cls)
+        manifold._native, manifold._recipe = native, (make, arguments)
+        return manifold
+
+    @property
+    def coordinates(self) -> dict[str, Interval | Periodic]:
+        """Each coordinate's name and range."""
+        return ranges_of(self._native.coordinates)
+
+    @property
+    def dimension(self) -> int:
+        """The number of coordinates."""
+        return len(self._native.coordinates)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one input."""
+        return tuple(self._native.shape)
+
+    def embed(self, points: ArrayLike) -> Array:
+        """The inputs at some points, as a batch."""
+        return self._native.embed(_arguments.points(points, self.dimension)).reshape(
+            -1, *self.shape
+        )
+
+    def _model(
+        self,
+        model: "ModelLike | None",
+        layers: list[str] | None,
+        vary: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """A `Model` that takes this manifold's inputs, or None for the manifold alone."""
+        if model is None:
+            return None
+        return as_model(
+            model, lambda: self.embed(_scattered(self._native.coordinates)), layers, vary, inputs
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._recipe
+
+    def __repr__(self) -> str:
+        return f"<Manifold {self._native.name}: {self.coordinates} → {self.shape}>"
+
+
+def ranges_of(axes: list[Axis]) -> dict[str, Interval | Periodic]:
+    """Coordinates as users write them."""
+    return {name: (Periodic if wraps else Interval)(low, high) for name, low, high, wraps in axes}
+
+
+def _range(name: str, value: object) -> tuple[float, float, bool]:
+    if not isinstance(value, Interval | Periodic):
+        raise _arguments.refusal(name, value, "Interval(low, high) or Periodic(low, high)")
+    low, high = _arguments.several(_arguments.number, f"an end of {name}", [value.low, value.high])
+    return low, high, isinstance(value, Periodic)
+
+
+def _scattered(axes: list[Axis]) -> Array:
+    """Two points in general position, at which a converted module is checked."""
+    low, high = ([axis[end] for axis in axes] for end in (1, 2))
+    shares = np.random.default_rng(0).uniform(0.05, 0.95, (2, len(axes)))
+    points: Array = low + shares * np.subtract(high, low)
+    return points
+
+
+def _unpickle(coordinates: Any, embedding: Any, layer: str, euler: int | None) -> Manifold:
+    return Manifold(coordinates, embedding, layer=layer, euler_characteristic=euler)

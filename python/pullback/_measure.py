@@ -1,0 +1,90 @@
+"""Measuring the geometry of a model's layers."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from pullback import _arguments, _native
+from pullback._arguments import PathLike, several
+from pullback._errors import InputError
+from pullback._geometry import Geometry
+from pullback._manifold import Manifold
+from pullback._progress import Progress, running
+from pullback._subject import ModelLike
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+def measure(
+    model: "ModelLike | None",
+    manifold: Manifold,
+    *,
+    grid: int | Sequence[int] | None = None,
+    points: ArrayLike | None = None,
+    layers: str | Sequence[str] | None = None,
+    dtype: DTypeLike | None = None,
+    curvature: bool = True,
+    scale: float | Sequence[float] | None = None,
+    fields: str | Sequence[str] = (),
+    ambient: str = "euclidean",
+    vary: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    executor: "Executor | None" = None,
+    checkpoint: PathLike | None = None,
+    progress: Progress = True,
+) -> Geometry:
+    """The exact metric and curvature that the layers of a model give a manifold of inputs.
+
+    Args:
+        model: An ONNX path, a `Model`, a `torch.nn.Module`, or None for the manifold alone.
+        manifold: The inputs.
+        grid: The cells along every coordinate, or along each. The points are their centres, with
+            the first coordinate on the first axis. The default is 128 for a surface.
+        points: An array of shape (P, k), in place of a grid.
+        layers: Module paths or ONNX tensor names, "input" or "output". "name[3]" is one token or
+            time step, "name[*]" each of them, and "name[mean]" their mean.
+        dtype: "float32" or "float64". The default is float64 for small networks, and the type
+            of the weights for large ones.
+        curvature: False measures the metric alone, which is faster and allows 64 coordinates.
+        scale: Average curvature under a Gaussian of this width in coordinate units; 0 is
+            pointwise. The default is six cells behind a kink such as ReLU, and 0 elsewhere.
+        fields: Any of "christoffel", "ricci" and "riemann", to compute as well.
+        ambient: "fisher" measures the last layer, which holds logits or probabilities, by the
+            change of prediction. "fisher-sigmoid" does so for independent labels.
+        vary: The model's input that the manifold varies, if not the first.
+        inputs: Values for the model's other inputs, such as masks, by name.
+        threads: How many to use, by default one for each core. No result depends on it.
+        executor: Any `concurrent.futures.Executor`, to spread the points over its workers.
+        checkpoint: A file for the finished blocks of a long run. The same call resumes from it
+            after an interruption, and removes it at the end.
+        progress: Whether to show the progress of long runs, or a function of (done, total).
+    """
+    manifold = _arguments.instance("manifold", manifold, Manifold)
+    if grid is not None and points is not None:
+        raise InputError("both a grid and points were given", "give one of them")
+    if executor is not None and checkpoint is not None:
+        raise InputError("a run on an executor cannot keep a checkpoint", "give one of them")
+    names = None if layers is None else several(_arguments.text, "layers", layers)
+    settings = {
+        "grid": [] if grid is None else several(_arguments.count, "grid", grid),
+        "points": None if points is None else _arguments.points(points, manifold.dimension),
+        "layers": names,
+        "dtype": _arguments.dtype(dtype),
+        "ambient": _arguments.text("ambient", ambient),
+        "curvature": bool(curvature),
+        "scale": None if scale is None else several(_arguments.number, "scale", scale),
+        "fields": several(_arguments.text, "fields", fields),
+    }
+    network = manifold._model(model, names, vary, inputs)
+    measurement = _native.Measurement(network and network._native, manifold._native, settings)
+    with running(threads, progress) as run:
+        if executor is None:
+            return Geometry(
+                measurement.run(None if checkpoint is None else _arguments.path(checkpoint), run)
+            )
+        from pullback._executor import run_on
+
+        return Geometry(run_on(executor, measurement, (network, manifold, settings), run))

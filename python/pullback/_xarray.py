@@ -1,0 +1,51 @@
+"""A result as an xarray dataset."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pullback._errors import MissingPackageError
+from pullback._layer import Status
+
+try:
+    import xarray
+except ImportError as cause:
+    raise MissingPackageError.of("xarray") from cause
+
+if TYPE_CHECKING:
+    from pullback._geometry import Geometry
+
+
+def to_dataset(geometry: "Geometry") -> xarray.Dataset:
+    """The fields over (layer, the grid's coordinates or "point", the components i, j, k, l)."""
+    layers, names, points = list(geometry.values()), list(geometry.coordinates), geometry.points
+
+    def own(name: str) -> str:
+        """A name of ours, moved out of the way of the user's coordinates."""
+        return own(f"{name}_") if name in names else name
+
+    coordinates: dict[str, Any] = {own("layer"): geometry.layers}
+    if geometry.manifest["settings"]["grid"] is None:
+        axes = [own("point")]
+        coordinates |= {name: (axes, points[:, n]) for n, name in enumerate(names)}
+    else:
+        axes = names
+        for n, name in enumerate(names):
+            line: tuple[Any, ...] = tuple(slice(None) if m == n else 0 for m in range(len(names)))
+            coordinates[name] = points[(*line, n)]
+
+    flags = {
+        "flag_values": list(map(int, Status)),
+        "flag_meanings": " ".join(s.name.lower() for s in Status),
+    }
+    variables: dict[str, Any] = {
+        own("status"): ([own("layer"), *axes], np.stack([x.status for x in layers]), flags)
+    }
+    for field in layers[0].fields:
+        values = np.stack([layer[field] for layer in layers])
+        components = [own(index) for index in "ijkl"[: values.ndim - 1 - len(axes)]]
+        coordinates |= dict.fromkeys(components, names) if field != "stretches" else {}
+        labels = [own("direction")] if field == "stretches" else components
+        variables[own(field)] = ([own("layer"), *axes, *labels], values)
+    return xarray.Dataset(variables, coordinates, {"manifest": json.dumps(geometry.manifest)})

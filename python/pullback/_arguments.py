@@ -97,6 +97,8 @@ def points(value: object, k: int) -> Array:
 
 def dtype(value: Any) -> str | None:
     """The name of a NumPy or PyTorch type."""
-    if value is None or type(value).__module__ == "torch":
-        return value and str(value).removeprefix("torch.")
+    if value is None:
+        return None
+    if type(value).__module__ == "torch":
+        return str(value).removeprefix("torch.")
     return _converted(lambda name: np.dtype(name).name, "dtype", value, '"float32" or "float64"')

@@ -37,7 +37,7 @@ def _work(
             while len(_plans) > _PLANS_KEPT:
                 del _plans[next(iter(_plans))]
         plan = _plans.get(key)
-    return f"{_WORKER}-{os.getpid()}", plan and plan.run_share(*share, (threads, None))
+    return f"{_WORKER}-{os.getpid()}", plan.run_share(*share, (threads, None)) if plan else None
 
 
 def _results(

@@ -131,9 +131,9 @@ def _range(name: str, value: object) -> tuple[float, float, bool]:
 
 def _scattered(axes: list[Axis]) -> Array:
     """Two points in general position, at which a converted module is checked."""
-    low, high = ([axis[end] for axis in axes] for end in (1, 2))
+    low, high = np.array([axis[1:3] for axis in axes]).reshape(-1, 2).T
     shares = np.random.default_rng(0).uniform(0.05, 0.95, (2, len(axes)))
-    points: Array = low + shares * np.subtract(high, low)
+    points: Array = low + shares * (high - low)
     return points
 
 

@@ -82,7 +82,10 @@ class Model:
         """The values of a layer, for a batch of inputs along the first axis."""
         batch, layer = _arguments.array("batch", batch), _arguments.text("layer", layer)
         with running(None, True) as run:
-            return self._native.run(batch, layer, _arguments.dtype(dtype), run)
+            found = self._native.run(batch, [layer], _arguments.dtype(dtype), run)
+        if len(found) > 1:
+            raise _arguments.refusal("layer", layer, "the name of a single layer")
+        return found[0][1]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.name, self._native.to_bytes())

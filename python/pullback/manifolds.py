@@ -1,15 +1,17 @@
 """Ready-made manifolds. `pullback.Manifold` makes others from formulas or a decoder."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from pullback import _arguments, _native
-from pullback._arguments import PathLike
+from pullback._arguments import Array, PathLike, number, several
 from pullback._manifold import Manifold
 
-__all__ = ["circle", "load", "plane", "span", "sphere", "torus"]
+__all__ = ["circle", "image", "load", "plane", "span", "sphere", "torus"]
 
 
 @cache
@@ -41,6 +43,66 @@ def span(*inputs: ArrayLike) -> Manifold:
     """The flat patch x₀ + Σ tᵢ(xᵢ − x₀) on [0, 1]ᵏ, for k + 1 inputs of any one shape."""
     corners = [_arguments.array("an input of the span", x).copy() for x in inputs]
     return Manifold._made(_native.Manifold.span(corners), span, *corners)
+
+
+def image(
+    picture: PathLike | ArrayLike,
+    *,
+    size: int | tuple[int, int] | None = None,
+    crop: float = 1.0,
+    mean: float | Sequence[float] = 0.0,
+    std: float | Sequence[float] = 1.0,
+    channels: int | None = None,
+    blur: float = 1.0,
+    edge: str = "reflect",
+    **warps: float | tuple[float, float],
+) -> Manifold:
+    """Smooth warps of a picture, as inputs of shape (channels, height, width).
+
+    Args:
+        picture: A PNG or JPEG file, or an array (channels, height, width). Files and arrays of
+            unsigned integers run from 0 to 1.
+        size: The model's height and width. The picture is resized to cover them, and cropped.
+        crop: The share of the picture's shorter side that is shown, as in timm's `crop_pct`.
+        mean: The model's normalisation: what is subtracted from each channel.
+        std: What each channel is then divided by.
+        channels: 1 for grey or 3 for colour. A file has 3 by default.
+        blur: The standard deviation of a Gaussian blur, in the model's pixels.
+        edge: What lies beyond the picture: "reflect", "nearest" or "zero".
+        **warps: Each as (low, high), which makes a coordinate in the order given, or as one
+            number. `rotation` (anticlockwise) and `hue` are in radians, and a full turn is
+            periodic. `shift` (to the right) and `shift_y` (down) are in the model's pixels.
+            `scale`, `brightness` and `contrast` are factors.
+    """
+    options = {
+        "warps": [(name, several(number, name, ends)) for name, ends in warps.items()],
+        "size": [] if size is None else several(_arguments.count, "size", size),
+        "crop": number("crop", crop),
+        "mean": several(number, "mean", mean),
+        "std": several(number, "std", std),
+        "channels": None if channels is None else _arguments.count("channels", channels),
+        "blur": number("blur", blur),
+        "edge": _arguments.text("edge", edge),
+    }
+    return _image(_pixels(picture), options)
+
+
+def _image(pixels: Array, options: dict[str, Any]) -> Manifold:
+    return Manifold._made(_native.Manifold.image(pixels, options), _image, pixels, options)
+
+
+def _pixels(picture: Any) -> Array:
+    if isinstance(picture, str | os.PathLike):
+        return _native.Manifold.read_picture(_arguments.path(picture))
+    if hasattr(picture, "getbands"):
+        raise _arguments.refusal("the picture", picture, "its file, or an array of its pixels")
+    pixels = _arguments.array("the picture", picture)
+    if pixels.ndim not in (2, 3):
+        raise _arguments.refusal("the picture's shape", pixels.shape, "(channels, height, width)")
+    white = {"uint8": 255, "uint16": 65535}.get(
+        str(getattr(picture, "dtype", "")).removeprefix("torch."), 1
+    )
+    return pixels.reshape((1, *pixels.shape)[-3:]) / white
 
 
 def load(path: PathLike) -> Manifold:

@@ -22,7 +22,10 @@ mod workers;
 pub use error::{Error, Result};
 pub use files::{abandon_writes, check_writable, read_numbers, write_atomically};
 pub use jet::{Jet, jet};
-pub use manifold::{Coordinate, Embedding, Manifold, ManifoldInfo, evaluate_constant};
+pub use manifold::{
+    Coordinate, Edge, Embedding, ImageOptions, Manifold, ManifoldInfo, Warp, evaluate_constant,
+    read_picture,
+};
 pub use measure::{Assembly, Checkpoint, Measurement, Settings, measure, measure_with};
 pub use model::{Ambient, LayerListing, Model};
 pub use pipeline::Pipeline;

@@ -15,6 +15,7 @@ use crate::{Error, Result};
 // The names under which `store` keeps the choices in a model.
 const VARIED: &str = "pullback.varied";
 const UNBATCHED: &str = "pullback.unbatched";
+const LAYERS: &str = "pullback.layers";
 const FIXED: &str = "pullback.fixed.";
 
 /// The user's choices.
@@ -23,6 +24,8 @@ pub(crate) struct Inputs {
     pub varied: Option<String>,
     pub fixed: BTreeMap<String, Tensor>,
     pub unbatched: bool,
+    /// The list of layers, in a file that declares its own.
+    pub layers: Option<String>,
 }
 
 /// A graph that holds only the inputs.
@@ -35,8 +38,11 @@ pub(crate) struct Start {
 
 impl Inputs {
     pub fn store(&self, model: &mut ModelProto) {
-        let settings =
-            [(VARIED, self.varied.clone()), (UNBATCHED, self.unbatched.then(String::new))];
+        let settings = [
+            (VARIED, self.varied.clone()),
+            (UNBATCHED, self.unbatched.then(String::new)),
+            (LAYERS, self.layers.clone()),
+        ];
         model.metadata_props.extend(settings.into_iter().filter_map(|(key, value)| {
             Some(StringStringEntryProto { key: key.into(), value: value? })
         }));
@@ -57,8 +63,13 @@ impl Inputs {
                 );
             }
         }
-        let varied = entry(&model.metadata_props, VARIED).map(String::from);
-        Ok(Self { varied, fixed, unbatched: entry(&model.metadata_props, UNBATCHED).is_some() })
+        let setting = |key| entry(&model.metadata_props, key).map(String::from);
+        Ok(Self {
+            varied: setting(VARIED),
+            fixed,
+            unbatched: setting(UNBATCHED).is_some(),
+            layers: setting(LAYERS),
+        })
     }
 
     /// Checks that each name is an input, and that each value is of its input's kind.

@@ -60,7 +60,11 @@ impl OnnxModel {
 
     fn new(program: Arc<Program>, inputs: Inputs) -> Result<Self> {
         inputs.check(&program)?;
-        let layers = Layers::new(&program, inputs.varied(&program)?.slot)?;
+        let input = inputs.varied(&program)?.slot;
+        let layers = match &inputs.layers {
+            Some(list) => Layers::declared(&program, input, list)?,
+            None => Layers::new(&program, input)?,
+        };
         Ok(Self { program, inputs: Arc::new(inputs), layers: Arc::new(layers) })
     }
 
@@ -72,7 +76,7 @@ impl OnnxModel {
         fixed: impl IntoIterator<Item = (String, Tensor)>,
     ) -> Result<Self> {
         let (varied, fixed) = (varied.map(String::from), fixed.into_iter().collect());
-        Self::new(self.program.clone(), Inputs { varied, fixed, ..*self.inputs })
+        Self::new(self.program.clone(), Inputs { varied, fixed, ..Inputs::clone(&self.inputs) })
     }
 
     /// The model with its whole input as one sample, for a graph that has no batch axis.
@@ -104,7 +108,7 @@ impl OnnxModel {
     pub fn lower(&self, sample_shape: &[usize], layers: &[String]) -> Result<Network> {
         let wanted = layers.iter().map(|name| Ok((name.clone(), self.layers.find(name)?)));
         let mut wanted = wanted.collect::<Result<Vec<_>>>()?;
-        wanted.sort_by_key(|&(_, slot)| slot);
+        wanted.sort_by_cached_key(|&(_, slot)| self.layers.rank(slot));
         Lowering::new(&self.program, &self.inputs, sample_shape)?.network(wanted)
     }
 }

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
-use pullback::Coordinate;
+use numpy::{
+    IntoPyArray, PyArray1, PyArray3, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn,
+};
+use pullback::{Coordinate, ImageOptions};
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
@@ -21,6 +23,20 @@ fn coordinates(tuples: Vec<CoordinateTuple>) -> Vec<Coordinate> {
 
 pub fn tuples(coordinates: &[Coordinate]) -> Vec<CoordinateTuple> {
     coordinates.iter().map(|axis| (axis.name.clone(), axis.low, axis.high, axis.periodic)).collect()
+}
+
+/// The options of an image manifold, from a dict.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct ImageDict {
+    warps: Vec<(String, Vec<f64>)>,
+    size: Vec<usize>,
+    crop: f64,
+    blur: f64,
+    edge: String,
+    channels: Option<usize>,
+    mean: Vec<f64>,
+    std: Vec<f64>,
 }
 
 #[pyclass(frozen, module = "pullback._native")]
@@ -52,6 +68,32 @@ impl Manifold {
     fn span(corners: Vec<PyReadonlyArrayDyn<f64>>) -> PyResult<Self> {
         let corners: Vec<_> = corners.iter().map(|corner| corner.as_array()).collect();
         pullback::Manifold::span(&corners).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn image(py: Python, picture: PyReadonlyArray3<f64>, options: ImageDict) -> PyResult<Self> {
+        let ImageDict { warps, size, crop, blur, edge, channels, mean, std } = options;
+        let warps = warps
+            .into_iter()
+            .map(|(name, ends)| Ok((name.parse().or_raise()?, ends)))
+            .collect::<PyResult<_>>()?;
+        let options = ImageOptions {
+            warps,
+            size,
+            crop,
+            blur,
+            edge: edge.parse().or_raise()?,
+            channels,
+            mean,
+            std,
+        };
+        let picture = picture.as_array().to_owned();
+        py.detach(|| pullback::Manifold::image(&picture, &options)).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn read_picture(py: Python<'_>, path: PathBuf) -> PyResult<Bound<'_, PyArray3<f64>>> {
+        Ok(py.detach(|| pullback::read_picture(&path)).or_raise()?.into_pyarray(py))
     }
 
     fn closed(&self, euler_characteristic: i32) -> Self {

@@ -71,11 +71,12 @@ impl Model {
         &self,
         py: Python<'py>,
         batch: PyReadonlyArrayDyn<f64>,
-        layer: &str,
+        layers: Vec<String>,
         dtype: Option<&str>,
         run: Run,
-    ) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+    ) -> PyResult<Vec<(String, Bound<'py, PyArrayDyn<f64>>)>> {
         let (batch, dtype) = (batch.as_array(), precision(dtype)?);
-        Ok(run.job(py, |workers| self.0.run(batch, layer, dtype, workers))?.into_pyarray(py))
+        let values = run.job(py, |workers| self.0.run_layers(batch, &layers, dtype, workers))?;
+        Ok(values.into_iter().map(|(name, values)| (name, values.into_pyarray(py))).collect())
     }
 }

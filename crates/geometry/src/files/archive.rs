@@ -94,23 +94,30 @@ impl Geometry {
         let options = SimpleFileOptions::DEFAULT
             .compression_method(zip::CompressionMethod::Stored)
             .large_file(true);
-        let write = || -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
-            let mut archive = NpzWriter::new_with_options(writer, options);
-            archive.add_array("manifest", &ArrayView1::from(self.manifest().as_bytes()))?;
-            archive.add_array("points", &self.points())?;
-            if let Embedding::Span { corners } = &self.manifold.embedding {
-                archive.add_array("corners", &**corners)?;
-            }
-            for (index, layer) in self.layers.iter().enumerate() {
-                for field in layer.fields() {
-                    archive.add_array(format!("layer{index}/{field}"), &layer.field(field)?)?;
+        let mut archive = NpzWriter::new_with_options(writer, options);
+        let mut add_arrays =
+            || -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
+                archive.add_array("manifest", &ArrayView1::from(self.manifest().as_bytes()))?;
+                archive.add_array("points", &self.points())?;
+                match &self.manifold.embedding {
+                    Embedding::Span { corners } => archive.add_array("corners", &**corners)?,
+                    Embedding::Image { picture, .. } => archive.add_array("picture", &**picture)?,
+                    Embedding::Formulas(_) | Embedding::Model { .. } => {}
                 }
-                archive.add_array(format!("layer{index}/status"), &layer.status())?;
-            }
-            archive.finish()?;
-            Ok(())
-        };
-        write().map_err(std::io::Error::other)
+                for (index, layer) in self.layers.iter().enumerate() {
+                    for field in layer.fields() {
+                        archive.add_array(format!("layer{index}/{field}"), &layer.field(field)?)?;
+                    }
+                    archive.add_array(format!("layer{index}/status"), &layer.status())?;
+                }
+                Ok(())
+            };
+        if let Err(cause) = add_arrays() {
+            // Dropped unfinished, the archive would try to write again and complain on the terminal.
+            std::mem::forget(archive);
+            return Err(std::io::Error::other(cause));
+        }
+        archive.finish().map(drop).map_err(std::io::Error::other)
     }
 
     /// Reads the bytes of a result's file. Errors call it by `name`.
@@ -146,8 +153,19 @@ impl<R: Read + Seek> Reader<'_, R> {
         let Manifest { model, mut manifold, settings, layers, .. } =
             serde_json::from_slice(&json).map_err(|cause| damaged(name, cause))?;
         manifold.check().map_err(|cause| damaged(name, cause))?;
-        if let Embedding::Span { corners } = &mut manifold.embedding {
-            *corners = self.array("corners")?.into();
+        let empty = || damaged(name, "its manifold has no inputs");
+        match &mut manifold.embedding {
+            Embedding::Span { corners } => {
+                *corners = Some(self.array("corners")?)
+                    .filter(|array| array.ndim() > 0)
+                    .ok_or_else(empty)?
+                    .into();
+            }
+            Embedding::Image { picture, .. } => {
+                let array = self.array("picture")?.into_dimensionality().ok();
+                *picture = array.filter(|array| !array.is_empty()).ok_or_else(empty)?.into();
+            }
+            Embedding::Formulas(_) | Embedding::Model { .. } => {}
         }
         let sampling = match settings.grid {
             Some(grid) => Sampling::Grid(grid),

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use ndarray::{Array1, ArrayD};
 use serde::Deserialize;
 
-use super::{Coordinate, Manifold, evaluate_constant};
+use super::{Coordinate, Edge, ImageOptions, Manifold, Warp, evaluate_constant, read_picture};
 use crate::files::read_numbers;
 use crate::{Error, Model, Result, ensure};
 
@@ -25,7 +25,67 @@ struct File {
     euler_characteristic: Option<i32>,
     #[serde(default)]
     coordinates: IndexMap<String, Range>,
-    embedding: EmbeddingTable,
+    embedding: Option<EmbeddingTable>,
+    image: Option<ImageTable>,
+}
+
+#[derive(Deserialize)]
+struct ImageTable {
+    picture: PathBuf,
+    size: Option<OneOrMore<usize>>,
+    crop: Option<f64>,
+    blur: Option<f64>,
+    edge: Option<Edge>,
+    channels: Option<usize>,
+    mean: Option<OneOrMore<f64>>,
+    std: Option<OneOrMore<f64>>,
+    #[serde(flatten)]
+    warps: IndexMap<String, OneOrMore<Formula>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a number or a list of numbers")]
+enum OneOrMore<T> {
+    One(T),
+    More(Vec<T>),
+}
+
+impl<T> From<OneOrMore<T>> for Vec<T> {
+    fn from(values: OneOrMore<T>) -> Self {
+        match values {
+            OneOrMore::One(value) => vec![value],
+            OneOrMore::More(values) => values,
+        }
+    }
+}
+
+impl ImageTable {
+    fn manifold(self, folder: &Path) -> Result<Manifold> {
+        const SETTINGS: [&str; 7] = ["size", "crop", "blur", "edge", "channels", "mean", "std"];
+        let warp = |(name, ends): (String, OneOrMore<Formula>)| {
+            let known = Warp::ALL.map(Warp::name).into_iter().chain(SETTINGS);
+            let warp = name.parse().map_err(|_| Error::unknown("[image]", "key", &name, known))?;
+            Ok((
+                warp,
+                Vec::from(ends)
+                    .iter()
+                    .map(|end: &Formula| evaluate_constant(&end.text()))
+                    .collect::<Result<_>>()?,
+            ))
+        };
+        let default = ImageOptions::default();
+        let options = ImageOptions {
+            warps: self.warps.into_iter().map(warp).collect::<Result<_>>()?,
+            size: self.size.map_or(default.size, Vec::from),
+            crop: self.crop.unwrap_or(default.crop),
+            blur: self.blur.unwrap_or(default.blur),
+            edge: self.edge.unwrap_or(default.edge),
+            channels: self.channels,
+            mean: self.mean.map_or(default.mean, Vec::from),
+            std: self.std.map_or(default.std, Vec::from),
+        };
+        Manifold::image(&read_picture(&folder.join(self.picture))?, &options)
+    }
 }
 
 #[derive(Deserialize)]
@@ -102,7 +162,17 @@ impl Manifold {
         let folder = path.parent().unwrap_or(path);
         let coordinates = file.coordinates.iter().map(|(name, range)| range.coordinate(name));
         let coordinates = coordinates.collect::<Result<Vec<_>>>()?;
-        let EmbeddingTable { formulas, decoder, layer, span } = file.embedding;
+        let EmbeddingTable { formulas, decoder, layer, span } = match (file.embedding, file.image) {
+            (Some(embedding), None) => embedding,
+            (None, Some(image)) if coordinates.is_empty() => {
+                let image = image.manifold(folder)?;
+                return Ok(file.euler_characteristic.into_iter().fold(image, Self::closed));
+            }
+            _ => {
+                let message = "it needs an [embedding] table, or else an [image] table alone";
+                return Err(Error::invalid(format!("{}: {message}", path.display()), EXAMPLE));
+            }
+        };
         let mut manifold = match (formulas, decoder, layer, span) {
             (Some(formulas), None, None, None) => Self::from_formulas(
                 coordinates,

@@ -4,12 +4,14 @@ mod builtin;
 mod coordinate;
 mod file;
 mod formula;
+mod image;
 
 use std::sync::Arc;
 
 pub use coordinate::Coordinate;
 pub use formula::evaluate_constant;
-use ndarray::{ArrayD, ArrayViewD, Axis};
+pub use image::{Edge, ImageOptions, Warp, read_picture};
+use ndarray::{Array3, ArrayD, ArrayViewD, Axis};
 use pullback_jet::{Graph, NodeId, Streams, Tensor};
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +32,14 @@ pub enum Embedding {
         /// x₀, x₁, … along the first axis. A result file keeps them as an array of their own.
         #[serde(skip)]
         corners: Arc<ArrayD<f64>>,
+    },
+    /// Smooth warps of a picture.
+    Image {
+        /// The warps, the blur and the normalisation.
+        options: ImageOptions,
+        /// The picture at the size of the result. A result file keeps it as an array of its own.
+        #[serde(skip)]
+        picture: Arc<Array3<f64>>,
     },
     /// A layer of a network, such as a decoder's output.
     Model {
@@ -184,6 +194,24 @@ impl ManifoldInfo {
     /// The number of coordinates, k.
     pub fn dimension(&self) -> usize {
         self.coordinates.len()
+    }
+
+    /// The manifold itself, unless its embedding was a network, which a result does not keep.
+    pub fn rebuild(&self) -> Result<Option<Manifold>> {
+        let coordinates = self.coordinates.clone();
+        let manifold = match &self.embedding {
+            Embedding::Formulas(formulas) => Manifold::from_formulas(coordinates, formulas)?,
+            Embedding::Span { corners } => {
+                Manifold::span_over(coordinates, &corners.outer_iter().collect::<Vec<_>>())?
+            }
+            Embedding::Image { options, picture } => {
+                let options = ImageOptions { channels: None, ..options.clone() }
+                    .checked(picture.dim().into())?;
+                Manifold::from_fitted_picture(picture.clone(), options)?
+            }
+            Embedding::Model { .. } => return Ok(None),
+        };
+        Ok(Some(Manifold { info: self.clone(), ..manifold }))
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -15,40 +15,70 @@ impl Model {
         dtype: Option<Precision>,
         workers: &mut Workers,
     ) -> Result<ArrayD<f64>> {
+        let mut layers = self.run_layers(batch, &[layer.into()], dtype, workers)?;
+        ensure!(layers.len() == 1, "{layer:?} names several layers", "name one");
+        Ok(layers.remove(0).1)
+    }
+
+    /// The values of several layers in one pass, each with its name, in network order.
+    pub fn run_layers(
+        &self,
+        batch: ArrayViewD<f64>,
+        layers: &[String],
+        dtype: Option<Precision>,
+        workers: &mut Workers,
+    ) -> Result<Vec<(String, ArrayD<f64>)>> {
         let shape = batch.shape();
         ensure!(
             !shape.is_empty() && !shape[1..].contains(&0),
             "the batch has the shape {shape:?}",
             "give an array with one input to a row"
         );
-        let network = self.lower(&shape[1..], &[layer.into()])?;
-        ensure!(network.layers.len() == 1, "{layer:?} names several layers", "name one");
+        let network = self.lower(&shape[1..], layers)?;
         let mut graph = Graph::new(&shape[1..])?;
         let input =
             graph.round_to(dtype.unwrap_or_else(|| default_precision(&network)), Graph::INPUT)?;
-        let taps = graph.append(&network.graph, input, &[network.layers[0].1])?;
-        let (count, size, units) = (shape[0], graph[Graph::INPUT].size(), graph[taps[0]].size());
-
+        let (names, nodes): (Vec<_>, Vec<_>) = network.layers.into_iter().unzip();
+        let taps = graph.append(&network.graph, input, &nodes)?;
+        let (count, size) = (shape[0], graph[Graph::INPUT].size());
         let program = Program::new(&graph, &taps, Streams::VALUE, count)?;
-        let (inputs, mut values) = (batch.as_standard_layout(), zeros(count * units)?);
-        let inputs =
-            inputs.as_slice().expect("the layout is standard").chunks(program.block() * size);
-        let blocks = inputs.zip(values.chunks_mut(program.block() * units.max(1)));
+
+        let values = taps.iter().map(|&tap| Ok(zeros(count.saturating_mul(graph[tap].size()))?));
+        let mut values = values.collect::<Result<Vec<Vec<f64>>>>()?;
+        let mut rests: Vec<_> = values
+            .iter_mut()
+            .zip(&taps)
+            .map(|(values, &tap)| (&mut values[..], graph[tap].size()))
+            .collect();
+        let inputs = batch.as_standard_layout();
+        let blocks =
+            inputs.as_slice().expect("the layout is standard").chunks(program.block() * size).map(
+                |inputs| {
+                    let parts = rests.iter_mut().map(|(rest, units)| {
+                        rest.split_off_mut(..inputs.len() / size * *units).unwrap_or_default()
+                    });
+                    (inputs, parts.collect::<Vec<_>>())
+                },
+            );
         workers.run("running", graph.multiply_adds(&taps) * count as f64, blocks, |queue| {
             let mut workspace = program.workspace()?.stopping_on(queue.stop);
-            for (inputs, values) in queue {
+            for (inputs, mut parts) in queue {
                 workspace.start(inputs);
-                let Some((_, jets)) = workspace.next_tap() else { break };
-                for (point, values) in values.chunks_mut(units).enumerate() {
-                    values
-                        .iter_mut()
-                        .enumerate()
-                        .for_each(|(unit, value)| *value = jets.get(0, unit, point));
+                while let Some((tap, jets)) = workspace.next_tap() {
+                    for (point, values) in parts[tap].chunks_mut(jets.units().max(1)).enumerate() {
+                        values
+                            .iter_mut()
+                            .enumerate()
+                            .for_each(|(unit, value)| *value = jets.get(0, unit, point));
+                    }
                 }
             }
             Ok(())
         })?;
-        let shape = [&[count], graph.shape(taps[0])].concat();
-        Ok(ArrayD::from_shape_vec(shape, values).expect("there is one value for each unit"))
+        let array = |(values, &tap)| {
+            ArrayD::from_shape_vec([&[count], graph.shape(tap)].concat(), values)
+                .expect("each unit has a value")
+        };
+        Ok(names.into_iter().zip(values.into_iter().zip(&taps).map(array)).collect())
     }
 }

@@ -35,7 +35,7 @@ pub struct Layer {
 pub struct Resolution {
     /// A finer grid, if the layer changes too fast between the points of this one.
     pub try_grid: Option<Vec<usize>>,
-    /// A wider scale, if the window covers too few cells.
+    /// A wider scale, if the window covers too few cells to tell the curvature from sampling error.
     pub try_scale: Option<Vec<f64>>,
 }
 

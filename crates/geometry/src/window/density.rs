@@ -3,7 +3,7 @@
 //! The metric is smoothed over little more than a cell, which spreads each jump into a ridge that
 //! the grid can differentiate. Smoothing it further would change the geometry, not just blur it.
 
-use super::filter::{Axis, filter_columns};
+use super::filter::{Axis, filter_both};
 use crate::{Result, Workers};
 
 /// The width in cells that the metric is smoothed over.
@@ -19,22 +19,18 @@ const OVERSHOOT: f64 = 0.75;
 /// K W = ∂ᵥ[(2EFᵤ − EEᵥ − FEᵤ) / 2EW] − ∂ᵤ[(EGᵤ − FEᵥ) / 2EW]
 /// ```
 ///
-/// It is a divergence, so the errors at a ridge cancel in the average across it. `metric` gives
-/// [E, F, G] in a cell, with lengths in cells. The result is NaN where W stays zero.
+/// It is a divergence, so the errors at a ridge cancel in the average across it. `metric` holds
+/// E, F and G, with lengths in cells. The result is NaN where W stays zero.
 pub(super) fn curvature_density(
-    metric: impl Fn(usize) -> [f64; 3],
+    metric: [Vec<f64>; 3],
     [u, v]: [Axis; 2],
     workers: &mut Workers,
 ) -> Result<Vec<f64>> {
     let cells = u.cells * v.cells;
-    let mut filter = |table: &[f64], [along_u, along_v]: [&_; 2]| {
-        let once = filter_columns(table, along_u, workers)?;
-        filter_columns(&once, along_v, workers)
-    };
+    let mut filter = |table: &[f64], filters: [&_; 2]| filter_both(table, filters, workers);
     let mut smooth = |degree: usize| -> Result<Vec<Vec<f64>>> {
         let fits = [u, v].map(|axis| axis.fit(METRIC_WIDTH, degree, false));
-        let component = |c: usize| (0..cells).map(|n| metric(n)[c]).collect::<Vec<_>>();
-        (0..3).map(|c| filter(&component(c), fits.each_ref())).collect()
+        metric.iter().map(|component| filter(component, fits.each_ref())).collect()
     };
     let determinant = |[e, f, g]: [f64; 3]| if e > 0.0 { e * g - f * f } else { 0.0 };
     let at = |tables: &[Vec<f64>], n: usize| [tables[0][n], tables[1][n], tables[2][n]];
@@ -44,7 +40,7 @@ pub(super) fn curvature_density(
     let mut smoothed = smooth(2)?;
     let overshoots = |smoothed: &[Vec<f64>], n: usize| {
         let fitted = determinant(at(smoothed, n));
-        fitted <= OVERSHOOT * determinant(metric(n)) || fitted <= 0.0
+        fitted <= OVERSHOOT * determinant(at(&metric, n)) || fitted <= 0.0
     };
     let overshot: Vec<_> = (0..cells).filter(|&n| overshoots(&smoothed, n)).collect();
     if !overshot.is_empty() {
@@ -52,6 +48,8 @@ pub(super) fn curvature_density(
             overshot.iter().for_each(|&n| table[n] = means[n]);
         }
     }
+
+    drop(metric);
 
     let [same_u, same_v] = [u, v].map(|axis| axis.fit(DIFFERENCE_WIDTH, 4, false));
     let [slope_u, slope_v] = [u, v].map(|axis| axis.fit(DIFFERENCE_WIDTH, 4, true));

@@ -102,13 +102,18 @@ fn fit_weights(first: isize, last: isize, width: f64, degree: usize, slope: bool
     weights
 }
 
-/// Applies a filter down the columns of a table, and returns the result transposed. Two calls
-/// filter both axes and restore the orientation.
-pub(super) fn filter_columns(
+/// Filters a table along both of its axes.
+pub(super) fn filter_both(
     table: &[f64],
-    filter: &SparseRows,
+    [along_u, along_v]: [&SparseRows; 2],
     workers: &mut Workers,
 ) -> Result<Vec<f64>> {
+    let once = filter_columns(table, along_u, workers)?;
+    filter_columns(&once, along_v, workers)
+}
+
+/// Applies a filter down the columns of a table, and returns the result transposed.
+fn filter_columns(table: &[f64], filter: &SparseRows, workers: &mut Workers) -> Result<Vec<f64>> {
     let (rows, mut result) = (filter.len(), zeros(table.len())?);
     let (columns, taps) = (table.len() / rows, filter.row(rows / 2).0.len());
     let bands = result.chunks_mut(BAND * rows).enumerate();

@@ -4,8 +4,7 @@ mod density;
 mod filter;
 
 use density::curvature_density;
-use filter::{Axis, filter_columns};
-use pullback_jet::SparseRows;
+use filter::{Axis, filter_both};
 
 use crate::{Coordinate, Field, Layer, Result, Status, Workers};
 
@@ -13,6 +12,93 @@ use crate::{Coordinate, Field, Layer, Result, Status, Workers};
 pub(crate) const BYTES_PER_POINT: usize = 10 * size_of::<f64>();
 /// The share of a window that may lie on points with no regular metric.
 const IRREGULAR_SHARE: f64 = 0.01;
+/// The relative error that the grid's sampling of the kinks may leave before it is reported.
+const SAMPLING_ERROR: f64 = 0.2;
+/// How much larger that error is on a grid half as fine, as measured on polyhedra.
+const ERROR_GROWTH: f64 = 3.0;
+
+/// A layer on its grid, or on every second cell of it.
+struct Surface<'a> {
+    layer: &'a Layer,
+    stride: usize,
+    axes: [Axis; 2],
+    /// The sides of a cell, in coordinate units.
+    steps: [f64; 2],
+}
+
+/// For each window: K dA and dA for one cell, and the share that lies on irregular points.
+struct Windows {
+    curvature: Vec<f64>,
+    areas: Vec<f64>,
+    irregular: Vec<f64>,
+}
+
+impl<'a> Surface<'a> {
+    fn new(layer: &'a Layer, coordinates: &[Coordinate], stride: usize) -> Self {
+        let axis = |n: usize| Axis {
+            cells: layer.shape[n].div_ceil(stride),
+            periodic: coordinates[n].periodic && layer.shape[n].is_multiple_of(stride),
+        };
+        let steps = [0, 1].map(|n| stride as f64 * coordinates[n].length() / layer.shape[n] as f64);
+        Self { layer, stride, axes: [axis(0), axis(1)], steps }
+    }
+
+    /// The layer's point in each cell.
+    fn points(&self) -> impl Iterator<Item = usize> {
+        let row = move |row: usize| {
+            (0..self.axes[1].cells)
+                .map(move |cell| (row * self.layer.shape[1] + cell) * self.stride)
+        };
+        (0..self.axes[0].cells).flat_map(row)
+    }
+
+    /// A number for each cell, which is zero where the network overflowed.
+    fn table(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut table = Vec::with_capacity(self.axes[0].cells * self.axes[1].cells);
+        self.points().for_each(|n| {
+            table.push(if self.layer.status[n] == Status::Overflow as u8 { 0.0 } else { value(n) })
+        });
+        table
+    }
+
+    /// With `pointwise`, the exact K is averaged, and otherwise one that is found from the metric.
+    fn windows(&self, scale: &[f64], pointwise: bool, workers: &mut Workers) -> Result<Windows> {
+        let (fields, [du, dv]) = (&self.layer.fields, self.steps);
+        let (metric, stretches, exact) =
+            (&fields[&Field::Metric], &fields[&Field::Stretches], &fields[&Field::Curvature]);
+        let area = |n: usize| stretches[2 * n] * stretches[2 * n + 1] * du * dv;
+        let mut curvature = if pointwise {
+            self.table(|n| exact[n] * area(n))
+        } else {
+            let in_cells = [(0, du * du), (1, du * dv), (3, dv * dv)]
+                .map(|(at, cell)| self.table(|n| metric[4 * n + at] * cell));
+            curvature_density(in_cells, self.axes, workers)?
+        };
+        let mut irregular = Vec::with_capacity(curvature.len());
+        for (density, n) in curvature.iter_mut().zip(self.points()) {
+            let has_metric =
+                ![Status::Singular as u8, Status::Overflow as u8].contains(&self.layer.status[n]);
+            irregular.push(f64::from(!(has_metric && density.is_finite())));
+            *density = if density.is_finite() { *density } else { 0.0 };
+        }
+
+        let window = [0, 1].map(|n| self.axes[n].window(scale[n] / self.steps[n], !pointwise));
+        let mut average = |table: &[f64]| filter_both(table, window.each_ref(), workers);
+        Ok(Windows {
+            curvature: average(&curvature)?,
+            areas: average(&self.table(area))?,
+            irregular: if irregular.contains(&1.0) { average(&irregular)? } else { irregular },
+        })
+    }
+}
+
+impl Windows {
+    /// The mean curvature in a window, if it can be trusted.
+    fn mean(&self, n: usize) -> Option<f64> {
+        let mean = self.curvature[n] / self.areas[n];
+        (self.irregular[n] <= IRREGULAR_SHARE && mean.is_finite()).then_some(mean)
+    }
+}
 
 /// Replaces the pointwise curvature of a layer that has a scale by its window average.
 /// `integrates` tells whether the grid resolves the pointwise curvature, with none hidden in kinks.
@@ -22,70 +108,50 @@ pub(crate) fn average_curvature(
     integrates: bool,
     workers: &mut Workers,
 ) -> Result<()> {
-    let Some(scale) = &layer.scale else { return Ok(()) };
-    let axes = [0, 1].map(|n| Axis { cells: layer.shape[n], periodic: coordinates[n].periodic });
-    let steps = [0, 1].map(|n| coordinates[n].length() / layer.shape[n] as f64);
-    let widths = [0, 1].map(|n| scale[n] / steps[n]);
-    let points = 0..layer.status.len();
+    let Some(scale) = layer.scale.clone() else { return Ok(()) };
+    let pointwise = integrates && layer.status.iter().all(|&status| status == Status::Ok as u8);
+    let windows = Surface::new(layer, coordinates, 1).windows(&scale, pointwise, workers)?;
 
-    let regular =
-        |n: usize| ![Status::Singular as u8, Status::Overflow as u8].contains(&layer.status[n]);
-    let finite = |n: usize| layer.status[n] != Status::Overflow as u8;
-    let (metric, stretches) = (&layer.fields[&Field::Metric], &layer.fields[&Field::Stretches]);
-    let cell_area = |n: usize| {
-        if finite(n) { stretches[2 * n] * stretches[2 * n + 1] * steps[0] * steps[1] } else { 0.0 }
-    };
-    let areas: Vec<_> = points.clone().map(cell_area).collect();
-
-    // Where the grid resolves a smooth layer, its exact K is better than any estimate.
-    let pointwise_is_exact =
-        integrates && layer.status.iter().all(|&status| status == Status::Ok as u8);
-    let mut curvature = if pointwise_is_exact {
-        layer.fields[&Field::Curvature].iter().zip(&areas).map(|(k, area)| k * area).collect()
-    } else {
-        let cell = [steps[0] * steps[0], steps[0] * steps[1], steps[1] * steps[1]];
-        let in_cells = |n: usize| {
-            if finite(n) {
-                [metric[4 * n] * cell[0], metric[4 * n + 1] * cell[1], metric[4 * n + 3] * cell[2]]
-            } else {
-                [0.0; 3]
-            }
-        };
-        curvature_density(in_cells, axes, workers)?
-    };
-    let mut irregular: Vec<_> =
-        points.clone().map(|n| f64::from(!curvature[n].is_finite() || !regular(n))).collect();
-    curvature.iter_mut().filter(|density| !density.is_finite()).for_each(|density| *density = 0.0);
-
-    let window = [0, 1].map(|n| axes[n].window(widths[n], !pointwise_is_exact));
-    let (curvature, areas) =
-        (filter_both(&curvature, &window, workers)?, filter_both(&areas, &window, workers)?);
-    if irregular.contains(&1.0) {
-        irregular = filter_both(&irregular, &window, workers)?;
-    }
-    let reason = if points.clone().all(finite) { Status::Singular } else { Status::Overflow };
-    for n in points {
-        if [Status::Ok as u8, Status::Rounding as u8].contains(&layer.status[n]) {
-            let trusted =
-                irregular[n] <= IRREGULAR_SHARE && areas[n] > 0.0 && curvature[n].is_finite();
-            layer.status[n] = if trusted { Status::Ok } else { reason } as u8;
+    if !pointwise {
+        let coarse = Surface::new(layer, coordinates, 2);
+        let error =
+            sampling_error(&windows, &coarse.windows(&scale, false, workers)?, coarse.points());
+        if let Some(resolution) = layer.resolution.as_mut().filter(|_| error > SAMPLING_ERROR) {
+            let factor = if error > ERROR_GROWTH * SAMPLING_ERROR { 4.0 } else { 2.0 };
+            resolution
+                .try_scale
+                .get_or_insert_with(|| scale.iter().map(|width| factor * width).collect());
         }
     }
-    store(layer, &curvature, &areas);
+
+    let overflowed = layer.status.contains(&(Status::Overflow as u8));
+    let reason = if overflowed { Status::Overflow } else { Status::Singular };
+    for (n, status) in layer.status.iter_mut().enumerate() {
+        if [Status::Ok as u8, Status::Rounding as u8].contains(status) {
+            *status = windows.mean(n).map_or(reason, |_| Status::Ok) as u8;
+        }
+    }
+    store(layer, &windows);
     Ok(())
 }
 
-fn filter_both(
-    table: &[f64],
-    [along_u, along_v]: &[SparseRows; 2],
-    workers: &mut Workers,
-) -> Result<Vec<f64>> {
-    let once = filter_columns(table, along_u, workers)?;
-    filter_columns(&once, along_v, workers)
+/// The relative error of the averages, from how much they change on a grid half as fine. A kink is
+/// only located to within a cell, which matters most where a layer is nearly flat.
+fn sampling_error(fine: &Windows, coarse: &Windows, points: impl Iterator<Item = usize>) -> f64 {
+    // In turns of angle per cell, which have no unit. Less than this is flat on any grid.
+    const NEGLIGIBLE: f64 = 1e-10;
+    let (mut error, mut size) = (0.0, 0.0);
+    for (cell, point) in points.enumerate() {
+        if let (Some(here), Some(there)) = (fine.mean(point), coarse.mean(cell)) {
+            error += ((there - here) * fine.areas[point]).powi(2);
+            size += fine.curvature[point].powi(2) + NEGLIGIBLE.powi(2);
+        }
+    }
+    (error / size).sqrt() / ERROR_GROWTH
 }
 
 /// Sets every field that follows from K, given the windows' K dA and dA.
-fn store(layer: &mut Layer, curvature: &[f64], areas: &[f64]) {
+fn store(layer: &mut Layer, Windows { curvature, areas, .. }: &Windows) {
     let mut fields = std::mem::take(&mut layer.fields);
     let (fixed, changed): (Vec<_>, Vec<_>) =
         fields.iter_mut().partition(|(field, _)| !field.needs_curvature());

@@ -39,7 +39,9 @@ fn relu_at_a_scale_matches_a_sharp_softplus() {
         );
         let (exact, relu) =
             (window_average(&sharp, 0.3, 3), torus_layer(seed, 64, Function::Relu, 1.0, 1.0));
-        let error = relative_error(field(&on_torus(&relu, &at_scale(128, 0.3)), Curvature), &exact);
+        let averaged = on_torus(&relu, &at_scale(128, 0.3));
+        assert!(averaged.layers()[1].resolution().unwrap().is_resolved());
+        let error = relative_error(field(&averaged, Curvature), &exact);
         assert!(error < 0.1, "seed {seed}: {error}");
         let without_kinks = window_average(&on_torus(&relu, &at_scale(128, 0.0)), 0.3, 1);
         assert!(relative_error(without_kinks.into_dyn(), &exact) > 0.25);

@@ -40,6 +40,14 @@ pub enum Op {
 
     /// Pointwise: a function of each element.
     Map(Function),
+    /// Pointwise, in two variables: a cubic B-spline at positions (y and x, position), which gives
+    /// (channel, position).
+    Sample {
+        /// The coefficients, as (channel, y, x).
+        spline: Tensor,
+        /// Whether they are mirrored beyond their ends. Otherwise the last one repeats.
+        mirrored: bool,
+    },
 
     /// Bilinear: the elementwise product.
     Mul,

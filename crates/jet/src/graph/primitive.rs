@@ -128,6 +128,18 @@ impl Graph {
         self.elementwise(Op::Map(function), &[x])
     }
 
+    /// A cubic B-spline at some positions. See [`Op::Sample`].
+    pub fn sample(&mut self, positions: NodeId, spline: Tensor, mirrored: bool) -> Result<NodeId> {
+        match (self.shape(positions), spline.shape()) {
+            (&[2, count], &[channels, _, _]) if !spline.is_empty() => {
+                self.push(Op::Sample { spline, mirrored }, &[positions], vec![channels, count])
+            }
+            (at, shape) => {
+                Err(Error::Shape(format!("a spline {shape:?} cannot be read at positions {at:?}")))
+            }
+        }
+    }
+
     /// The elementwise product.
     pub fn mul(&mut self, a: NodeId, b: NodeId) -> Result<NodeId> {
         self.elementwise(Op::Mul, &[a, b])

@@ -17,6 +17,7 @@ mod memory;
 mod operand;
 mod pointwise;
 mod product;
+mod sample;
 mod special;
 mod taylor;
 mod walk;
@@ -60,6 +61,9 @@ fn typed_kernel_for<T: Real>(op: &Op, task: &Task) -> Result<Box<dyn Kernel>> {
         Op::Combine(coefficients) => Box::new(elementwise(Rule::Combine(coefficients.clone()))?),
         Op::Mix { axis, rows } => Box::new(along_axis::Mix::<T>::new(task, *axis, rows)?),
         Op::Map(function) => Box::new(pointwise::Pointwise::<T>::new(task, *function)?),
+        Op::Sample { spline, mirrored } => {
+            Box::new(sample::Sample::<T>::new(task, spline, *mirrored)?)
+        }
         Op::Mul => Box::new(elementwise(Rule::Mul(task.leibniz()))?),
         Op::MatMul => Box::new(matmul::MatMul::<T>::new(task)?),
         Op::Conv(how) => conv::kernel::<T>(task, *how)?,

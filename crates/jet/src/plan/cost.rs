@@ -9,6 +9,7 @@ impl Graph {
         match &node.op {
             Op::MatMul => self.shape(node.operands[0]).last().copied().unwrap_or(1),
             Op::Conv(_) => self.shape(node.operands[1])[1..].iter().product(),
+            Op::Sample { .. } => 16,
             Op::Mix { rows, .. } => rows.indices().len().div_ceil(rows.len().max(1)),
             Op::Input | Op::Constant(_) | Op::Reshape | Op::View { .. } | Op::Concat { .. } => 0,
             _ => 1,

@@ -118,6 +118,30 @@ fn element(node: &Node, x: &[Array], input: &[Number], flat: usize) -> Number {
             positions.iter().zip(weights).map(|(&i, &w)| x[0].at(&with(*axis, i)) * w).sum()
         }
         Op::Map(function) => apply(*function, x[0].at(&index)),
+        Op::Sample { spline, mirrored } => {
+            let &[_, height, width] = spline.shape() else { unreachable!() };
+            let taps = |axis: usize, len: usize| {
+                let (at, len) = (x[0].at(&[axis, index[1]]), len as i32);
+                (at.re as i32 - 3..at.re as i32 + 4).map(move |tap| {
+                    let mut own = tap;
+                    while *mirrored && !(0..len).contains(&own) {
+                        own = if own < 0 { -1 - own } else { 2 * len - 1 - own };
+                    }
+                    // The B-spline as a sum of truncated cubes.
+                    let cubes =
+                        [1.0, -4.0, 6.0, -4.0, 1.0].into_iter().zip(0..).map(|(weight, knot)| {
+                            apply(Function::Relu, at + f64::from(2 - tap - knot)).powi(3) * weight
+                                / 6.0
+                        });
+                    (own.clamp(0, len - 1) as usize, cubes.sum::<Number>())
+                })
+            };
+            let pairs =
+                taps(0, height).flat_map(|down| taps(1, width).map(move |across| (down, across)));
+            pairs
+                .map(|((y, a), (x, b))| a * b * spline.get((index[0] * height + y) * width + x))
+                .sum()
+        }
         Op::Mul => x[0].at(&index) * x[1].at(&index),
         Op::MatMul => {
             let depth = *x[0].0.last().unwrap();

@@ -222,6 +222,27 @@ fn convolutions_match_the_oracle() {
 }
 
 #[test]
+fn splines_match_the_oracle() {
+    for (k, mirrored) in [(2, true), (3, false)] {
+        let mut builder =
+            Builder { graph: Graph::new(&[k]).unwrap(), rng: ChaCha8Rng::seed_from_u64(7) };
+        let (positions, spline) =
+            (builder.jet(&[2, 40]).unwrap(), builder.constant(&[5, 4, 6]).unwrap());
+        let mut graph = builder.graph;
+        let positions = graph.scale(positions, 12.0).unwrap();
+        let output =
+            graph.sample(positions, graph.constant_value(spline).unwrap(), mirrored).unwrap();
+        let error = disagreement(
+            &graph,
+            output,
+            &[0.3, -0.8, 0.9][..k],
+            Streams { coordinates: k, second_order: true },
+        );
+        assert!(error < 1e-12, "{error}");
+    }
+}
+
+#[test]
 fn a_constant_layer_has_no_derivatives() {
     let mut graph = Graph::new(&[1]).unwrap();
     let constant = graph.constant(Tensor::new(&[2], vec![4.0, 9.0]).unwrap()).unwrap();

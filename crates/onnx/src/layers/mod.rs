@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use self::defaults::Role;
 use self::flow::Flow;
-use crate::error::refusal;
+use crate::error::{ensure, refusal};
 use crate::program::{Program, SlotId, Step};
 use crate::{Error, Result};
 
@@ -33,6 +33,7 @@ pub(crate) struct Layers {
     list: Vec<LayerInfo>,
     slots: Vec<SlotId>,
     by_name: HashMap<String, SlotId>,
+    is_declared: bool,
 }
 
 impl Layers {
@@ -92,6 +93,47 @@ impl Layers {
         let listed = several && tensor(output) != "output";
         layers.add(output, info(output, "output".into(), !listed && output != input));
         Ok(layers)
+    }
+
+    /// The layers that a file declares, and no others. Each line of the list is a tensor, a space,
+    /// `*` for a default layer or else `-`, a space, and the layer's name.
+    pub fn declared(program: &Program, input: SlotId, list: &str) -> Result<Self> {
+        let slots: HashMap<_, _> =
+            program.slots.iter().map(|slot| slot.name.as_str()).zip(0..).collect();
+        let mut layers = Self::default();
+        for line in list.lines() {
+            let &[tensor, mark, name] = &line.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+                return Err(refusal!("the model's list of layers has the line {line:?}"));
+            };
+            let slot = *slots
+                .get(tensor)
+                .ok_or_else(|| refusal!("the layer {name:?} is no tensor of the model"))?;
+            let operator = program.producer(slot).map_or("Input".into(), Step::operator);
+            layers.by_name.insert(name.into(), slot);
+            layers.add(
+                slot,
+                LayerInfo {
+                    name: name.into(),
+                    operator,
+                    tensor: tensor.into(),
+                    modules: Vec::new(),
+                    default: mark == "*",
+                },
+            );
+        }
+        ensure!(
+            layers.slots.first() == Some(&input),
+            "the model's list of layers does not begin with its varied input"
+        );
+        layers.is_declared = true;
+        Ok(layers)
+    }
+
+    /// Where a layer comes in the network.
+    pub fn rank(&self, slot: SlotId) -> usize {
+        let declared =
+            self.is_declared.then(|| self.slots.iter().position(|&listed| listed == slot));
+        declared.flatten().unwrap_or(slot)
     }
 
     fn add(&mut self, slot: SlotId, info: LayerInfo) {

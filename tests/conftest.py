@@ -1,0 +1,54 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+ROOT = Path(__file__).parent.parent
+EXAMPLE = ROOT / "examples" / "xor.onnx"
+COMMAND = [sys.executable, "-m", "pullback"]
+
+
+def command(*arguments):
+    """Run the command, and return what happened."""
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
+
+
+def random_weights(widths, seed=0, std=None):
+    """A (weights, bias) pair for each layer."""
+    rng = np.random.default_rng(seed)
+    shapes = zip(widths, widths[1:])
+    return [(rng.normal(0, std or m**-0.5, (m, n)), rng.normal(0, 0.5, n)) for m, n in shapes]
+
+
+def write_mlp(path, weights, activation="Tanh"):
+    """Write a float64 network whose layers are h0, h1, …, and return the path."""
+    nodes, constants, x = [], [], "x"
+    for n, (w, b) in enumerate(weights):
+        constants += [numpy_helper.from_array(w, f"w{n}"), numpy_helper.from_array(b, f"b{n}")]
+        nodes.append(helper.make_node("Gemm", [x, f"w{n}", f"b{n}"], [f"u{n}"]))
+        nodes.append(helper.make_node(activation, [f"u{n}"], [x := f"h{n}"]))
+    ends = [("x", len(weights[0][0])), (x, len(weights[-1][1]))]
+    ends = [
+        [helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, ["batch", n])]
+        for name, n in ends
+    ]
+    graph = helper.make_graph(nodes, "mlp", *ends, constants)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)]), path)
+    return path
+
+
+@pytest.fixture
+def mlp(tmp_path):
+    """Makes the file of a network from its weights."""
+    names = (tmp_path / f"mlp{n}.onnx" for n in range(10_000))
+    return lambda weights, activation="Tanh": write_mlp(next(names), weights, activation)
+
+
+def relative_error(ours, exact):
+    """The largest error, relative to the largest value."""
+    assert np.shape(ours) == np.shape(exact)
+    return np.abs(np.asarray(ours) - exact).max() / np.abs(exact).max()

@@ -1,0 +1,201 @@
+"""The Python package as a user meets it."""
+
+import gc
+import json
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from conftest import COMMAND, EXAMPLE, ROOT, random_weights
+
+import pullback as pb
+
+TORUS = pb.manifolds.torus()
+
+
+@pytest.fixture(scope="module")
+def geometry():
+    return pb.measure(EXAMPLE, TORUS, grid=(6, 10), fields="riemann")
+
+
+def assert_same(one, other):
+    assert one.manifest == other.manifest
+    np.testing.assert_array_equal(one.points, other.points)
+    for name, layer in one.items():
+        np.testing.assert_array_equal(layer.status, other[name].status)
+        for field in layer.fields:
+            np.testing.assert_array_equal(layer[field], other[name][field])
+
+
+def test_the_grid_is_cell_centres_with_the_first_coordinate_first(geometry):
+    assert geometry.layers == ["input", "hidden0", "hidden1", "output"]
+    np.testing.assert_allclose(geometry.points[1, 2], [1.5 * np.pi / 3, 2.5 * np.pi / 5])
+    scattered = pb.measure(EXAMPLE, TORUS, points=np.asfortranarray(geometry.points[1]))
+    np.testing.assert_array_equal(scattered["hidden1"].curvature, geometry["hidden1"].curvature[1])
+
+
+def test_a_field_outlives_its_result():
+    metric = pb.measure(None, TORUS, grid=300)["input"].metric
+    gc.collect()
+    pb.measure(None, pb.manifolds.sphere(), grid=300)
+    np.testing.assert_allclose(metric, np.broadcast_to(np.eye(2), metric.shape), atol=1e-15)
+    assert not metric.flags.writeable
+
+
+def test_numpy_alone_opens_the_file(geometry, tmp_path):
+    geometry.save(tmp_path / "result.npz")
+    with np.load(tmp_path / "result.npz") as file:
+        manifest = json.loads(bytes(file["manifest"]))
+        assert manifest["settings"] == {
+            "grid": [6, 10],
+            "dtype": "float64",
+            "curvature": True,
+            "scale": None,
+        }
+        assert manifest["manifold"]["embedding"]["formulas"][0] == "cos(a)"
+        np.testing.assert_array_equal(
+            file[manifest["layers"][2]["prefix"] + "trace"], geometry["hidden1"].trace
+        )
+        np.savez_compressed(tmp_path / "smaller.npz", **file)
+    assert_same(pb.load(tmp_path / "result.npz"), geometry)
+    assert_same(pb.load(tmp_path / "smaller.npz"), geometry)
+
+
+def test_a_file_of_format_1_opens_whole():
+    stored = pb.load(ROOT / "tests" / "data" / "format-1.npz")
+    assert stored.manifest["format_version"] == 1
+    np.testing.assert_allclose(stored["input"].curvature, np.ones((3, 4)))
+    np.testing.assert_allclose(stored["input"].ricci, stored["input"].metric, atol=1e-15)
+    assert stored.coordinates == pb.manifolds.sphere().coordinates
+
+
+def test_xarray(geometry):
+    data = geometry.to_xarray()
+    assert data.riemann.dims == ("layer", "a", "b", "i", "j", "k", "l")
+    np.testing.assert_array_equal(
+        data.metric.sel(layer="hidden0", i="a", j="b"), geometry["hidden0"].metric[..., 0, 1]
+    )
+    np.testing.assert_array_equal(data.b, geometry.points[0, :, 1])
+    line = pb.Manifold({"i": pb.Interval(0, 1)}, ["i", "i^2"])
+    assert pb.measure(None, line, points=[0.1, 0.2]).to_xarray().metric.dims == (
+        "layer",
+        "point",
+        "i_",
+        "j",
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.png", b"\x89PNG"), ("a.svg", b"<"), ("a.PDF", b"%PDF")]
+)
+def test_figures(geometry, tmp_path, name, start):
+    geometry.figure(layers="hidden0", fields=["metric", "curvature"]).save(tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_everything_pickles(geometry):
+    model = pb.load_model(EXAMPLE)
+    manifolds = [
+        TORUS,
+        pb.manifolds.span(*np.eye(4)[:3]),
+        pb.manifolds.image(np.eye(2), rotation=(0, 1), scale=(1, 2)),
+        pb.Manifold(
+            {"u": pb.Periodic(0, 1)}, ["cos(tau*u)", "sin(tau*u)", 0, 1], euler_characteristic=0
+        ),
+        pb.Manifold(dict.fromkeys("wxyz", pb.Interval(0, 1)), model, layer="input"),
+    ]
+    for manifold in manifolds:
+        copies = pickle.loads(pickle.dumps((model, manifold)))
+        assert_same(pb.measure(*copies, grid=3), pb.measure(model, manifold, grid=3))
+    assert_same(pickle.loads(pickle.dumps(geometry)), geometry)
+    error = pickle.loads(pickle.dumps(pb.FileError("cause", "remedy")))
+    assert str(error) == "cause\nhelp: remedy"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"grid": 1.5}, "whole number"),
+        ({"grid": -3}, "from 1"),
+        ({"grid": 50_000}, "GiB"),
+        ({"grid": 4, "points": [[0, 0]]}, "both"),
+        ({"points": [[0, 0, 0]]}, r"shape \(1, 3\)"),
+        ({"points": [["a", "b"]]}, "real numbers"),
+        ({"layers": ["hiden0"]}, 'did you mean "hidden0"'),
+        ({"layers": [3]}, "str"),
+        ({"dtype": "float16"}, "float32"),
+        ({"scale": "wide"}, "number"),
+        ({"fields": "rici"}, "ricci"),
+        ({"ambient": "fischer"}, "fisher"),
+        ({"inputs": {"mask": 1}}, "no input"),
+        ({"manifold": "torus"}, "Manifold"),
+        ({"manifold": pb.manifolds.sphere()}, r"\[3\]"),
+        ({"model": 3}, "ONNX path"),
+        ({"model": "missing.onnx"}, "missing.onnx"),
+        ({"model": __file__}, "not a valid ONNX"),
+    ],
+)
+def test_bad_input_names_its_cause(arguments, message):
+    with pytest.raises(pb.PullbackError, match=message):
+        pb.measure(**{"model": EXAMPLE, "manifold": TORUS, **arguments})
+
+
+def test_fields_that_were_not_measured_say_how_to_get_them(geometry):
+    with pytest.raises(pb.PullbackError, match="among the fields"):
+        _ = geometry["input"].ricci
+    assert "hidden7" not in geometry
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_other_threads_run_and_ctrl_c_stops_a_long_job(mlp):
+    model, sent = pb.load_model(mlp(random_weights([4, 1024, 1024]))), []
+
+    def interrupt():
+        sent.append(time.monotonic())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    # The timer's thread can only fire if the measurement has let go of the GIL.
+    threading.Timer(0.3, interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        pb.measure(model, TORUS, grid=1000, layers="output")
+    assert time.monotonic() - sent[0] < 1
+
+
+def in_child():
+    return pb.measure(EXAMPLE, TORUS, grid=200)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_a_forked_child_can_measure():
+    script = "import test_package; test_package.compare_with_child()"
+    paths = os.pathsep.join(map(os.path.abspath, sys.path))
+    subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | {"PYTHONPATH": paths},
+        check=True,
+        timeout=60,
+    )
+
+
+def compare_with_child():
+    here = in_child()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_same(pool.apply(in_child), here)
+
+
+@pytest.mark.parametrize("level", ["avx2", "baseline"])
+def test_other_instruction_sets_agree(tmp_path, level):
+    arguments = ["measure", EXAMPLE, "--manifold", "torus", "--grid", "20", "--out", tmp_path]
+    subprocess.run([*COMMAND, *arguments], env=os.environ | {"PULLBACK_SIMD": level}, check=True)
+    theirs, ours = (
+        pb.load(tmp_path / "geometry.npz")["hidden1"],
+        pb.measure(EXAMPLE, TORUS, grid=20)["hidden1"],
+    )
+    np.testing.assert_allclose(theirs.curvature, ours.curvature, 1e-9)

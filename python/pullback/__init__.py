@@ -6,7 +6,7 @@
 1.0
 """
 
-from pullback import manifolds
+from pullback import analyses, manifolds, tasks
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
 from pullback._figure import Figure
 from pullback._geometry import Geometry, load
@@ -16,10 +16,12 @@ from pullback._manifold import Interval, Manifold, Periodic
 from pullback._measure import measure
 from pullback._model import Model, load_model
 from pullback._native import VERSION
+from pullback._train import Checkpoint, Run, TrainingWarning, train
 
 __version__ = VERSION
 
 __all__ = [
+    "Checkpoint",
     "Figure",
     "FileError",
     "Geometry",
@@ -31,13 +33,18 @@ __all__ = [
     "Model",
     "Periodic",
     "PullbackError",
+    "Run",
     "Status",
     "Summary",
     "TooLargeError",
+    "TrainingWarning",
     "UnknownNameError",
+    "analyses",
     "jet",
     "load",
     "load_model",
     "manifolds",
     "measure",
+    "tasks",
+    "train",
 ]

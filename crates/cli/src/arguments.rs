@@ -37,5 +37,7 @@ commands! {
     Measure in measure,
     Layers in layers,
     Plot in plot,
+    Train in train,
+    Paper in paper,
     Completions in completions,
 }

@@ -31,4 +31,5 @@ mod ticks;
 pub use error::{Error, Result};
 pub use geometry::{FigureOptions, Quantity, geometry_figure};
 pub use model::*;
+pub use number::significant;
 pub use render::Format;

@@ -6,7 +6,7 @@ use std::f64::consts::PI;
 pub(crate) const PLAIN: std::ops::Range<f64> = 0.999e-3..0.999e5;
 
 /// A value rounded to a number of significant digits, without trailing zeros.
-pub(crate) fn significant(value: f64, digits: usize) -> String {
+pub fn significant(value: f64, digits: usize) -> String {
     let rounded = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
     if rounded == 0.0 || PLAIN.contains(&rounded.abs()) {
         with_minus(&(rounded + 0.0).to_string())

@@ -29,6 +29,7 @@ pub use manifold::{
 pub use measure::{Assembly, Checkpoint, Measurement, Settings, measure, measure_with};
 pub use model::{Ambient, LayerListing, Model};
 pub use pipeline::Pipeline;
+pub use resources::ensure_memory;
 pub use result::{Field, Geometry, Layer, Resolution, Status, Summary};
 pub use sampling::Sampling;
 pub use workers::{Progress, Queue, Workers};

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 const ALWAYS_FITS: f64 = (256 << 20) as f64;
 
 /// Checks that `bytes` are free. `help` is given the share of them that would be.
-pub(crate) fn ensure_memory(bytes: f64, what: &str, help: impl Fn(f64) -> String) -> Result<()> {
+pub fn ensure_memory(bytes: f64, what: &str, help: impl Fn(f64) -> String) -> Result<()> {
     if bytes <= ALWAYS_FITS {
         return Ok(());
     }

@@ -10,10 +10,10 @@ const PASS: usize = 5;
 /// The jets of one tap, while they are in cache.
 #[derive(Clone, Copy)]
 pub struct Jets<'a> {
-    arena: Arena<'a>,
-    stored: Stored,
+    pub(crate) arena: Arena<'a>,
+    pub(crate) stored: Stored,
     streams: Streams,
-    block: usize,
+    pub(crate) block: usize,
 }
 
 impl<'a> Jets<'a> {

@@ -32,7 +32,9 @@ pub use fearless_simd::Simd;
 pub use function::Function;
 pub use graph::{Comparison, Convolution, Graph, Network, Node, NodeId, Op, SparseRows};
 pub use jets::{Group, Jets};
-pub use kernels::{InstructionSet, Lanes, Real, Span, Vector, Zeroable, exp, sin_cos, zeros};
+pub use kernels::{
+    InstructionSet, Lanes, Real, Span, Vector, Zeroable, exp, reverse, sin_cos, zeros,
+};
 pub use plan::Program;
 pub use streams::{Streams, pair_count, pair_index};
 pub use tensor::{Precision, Tensor, Values};

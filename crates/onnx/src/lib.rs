@@ -15,7 +15,9 @@ mod model;
 mod ops;
 mod program;
 pub mod proto;
+mod write;
 
 pub use error::{Error, Result};
 pub use layers::LayerInfo;
 pub use model::OnnxModel;
+pub use write::write_perceptron;

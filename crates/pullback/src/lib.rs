@@ -15,8 +15,10 @@
 //! ```
 
 mod error;
+mod losses;
 
 pub use error::{Error, Result};
+pub use losses::loss_figure;
 pub use ndarray;
 pub use pullback_figures as figures;
 pub use pullback_figures::{Figure, FigureOptions};
@@ -26,6 +28,7 @@ pub use pullback_geometry::*;
 pub use pullback_jet as engine;
 pub use pullback_jet::Precision;
 pub use pullback_onnx as onnx;
+pub use pullback_train::*;
 
 /// A result that can be drawn.
 pub trait Draw {

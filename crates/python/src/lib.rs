@@ -2,12 +2,15 @@
 //!
 //! The package in `python/pullback` checks and tidies arguments before they come here.
 
+mod analyses;
 mod error;
 mod figure;
 mod geometry;
 mod manifold;
 mod measure;
 mod model;
+mod task;
+mod train;
 mod watch;
 
 use std::ffi::OsString;
@@ -23,6 +26,8 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    use super::analyses::Analyses;
+    #[pymodule_export]
     use super::figure::Figure;
     #[pymodule_export]
     use super::geometry::Geometry;
@@ -34,6 +39,10 @@ mod _native {
     use super::model::Model;
     #[pymodule_export]
     use super::run_command;
+    #[pymodule_export]
+    use super::task::{Task, product_manifold};
+    #[pymodule_export]
+    use super::train::{train, write_file};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -3,4 +3,6 @@
 pub mod completions;
 pub mod layers;
 pub mod measure;
+pub mod paper;
 pub mod plot;
+pub mod train;

@@ -204,7 +204,8 @@ fn map_in_place<T: Real>(values: &mut [T], function: &dyn Fn(f64) -> f64) {
 
 /// The native vector of `T` in the instruction set `S`.
 #[derive(Clone, Copy)]
-pub struct Vector<T: Real, S: Simd>(T::Native<S>);
+#[repr(transparent)]
+pub struct Vector<T: Real, S: Simd>(pub(super) T::Native<S>);
 
 impl<T: Real, S: Simd> Vector<T, S> {
     /// The vector of zeros.

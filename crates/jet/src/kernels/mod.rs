@@ -17,6 +17,7 @@ mod memory;
 mod operand;
 mod pointwise;
 mod product;
+pub mod reverse;
 mod sample;
 mod special;
 mod taylor;

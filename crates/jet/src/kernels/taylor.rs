@@ -14,14 +14,15 @@ use crate::{Function, apart};
 /// f, f′ and f″.
 type Taylor<V> = [V; 3];
 
-/// Writes f, f′ and f″ of the first `len` numbers of `x`, which are whole vectors.
+/// Writes f, f′ and f″ of the first `len` numbers of `x`, which are whole vectors. With fewer
+/// than three outputs, the higher derivatives are not computed.
 #[inline(always)]
-pub(crate) fn expand<V: Lanes>(
+pub(crate) fn expand<V: Lanes, const ORDERS: usize>(
     zero: V,
     function: Function,
     x: Span<V::Scalar>,
     len: usize,
-    out: [&[Cell<V::Scalar>]; 3],
+    out: [&[Cell<V::Scalar>]; ORDERS],
 ) {
     let one = zero + 1.0;
     // The choice of function stands outside the loop.
@@ -33,7 +34,7 @@ pub(crate) fn expand<V: Lanes>(
                     for vector in 0..len / V::LEN {
                         let $x = zero.read(input, vector * V::LEN);
                         let taylor: Taylor<V> = $rule;
-                        for order in 0..3 {
+                        for order in 0..ORDERS {
                             taylor[order].write(out[order], vector * V::LEN);
                         }
                     }

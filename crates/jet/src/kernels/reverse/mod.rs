@@ -1,0 +1,12 @@
+//! The first-order rules with their transposes, which is all that reverse mode needs.
+//!
+//! As in a block of jets, points fill the lanes: a [`Row`] is one unit of one stream at a few
+//! vectors of points. A derivative stream goes through the same rules as a value does, so a loss
+//! on the metric needs no others.
+
+mod affine;
+mod rows;
+mod wide;
+
+pub use affine::Affine;
+pub use rows::{ROW_VECTORS, Row, RowLanes, expand_rows};

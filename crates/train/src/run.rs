@@ -43,7 +43,7 @@ pub enum Outcome {
     Learned,
     /// It does not.
     Stalled,
-    /// Its numbers overflowed, or it did not learn and its loss has doubled.
+    /// Its numbers overflowed, or its loss has doubled and is above 2.
     Diverged,
 }
 
@@ -64,12 +64,12 @@ impl Outcome {
 
     /// `guessing` is the accuracy of always naming the commonest class.
     pub(crate) fn judge(loss: &[f64], accuracy: f64, guessing: f64) -> Self {
-        if 1.0 - accuracy <= 0.4 * (1.0 - guessing) {
-            Self::Learned
-        } else if accuracy.is_nan()
-            || loss.first().is_some_and(|first| final_loss(loss) > 2.0 * first)
-        {
+        // A loss that starts tiny can double by chance.
+        let has_grown = loss.first().is_some_and(|first| final_loss(loss) > 2.0 * first.max(1.0));
+        if accuracy.is_nan() || has_grown {
             Self::Diverged
+        } else if 1.0 - accuracy <= 0.4 * (1.0 - guessing) {
+            Self::Learned
         } else {
             Self::Stalled
         }
@@ -86,4 +86,10 @@ impl Run {
 fn final_loss(loss: &[f64]) -> f64 {
     let last = &loss[loss.len() - loss.len().div_ceil(20)..];
     last.iter().sum::<f64>() / last.len() as f64
+}
+
+#[test]
+fn a_loss_that_has_exploded_is_not_excused_by_the_accuracy() {
+    assert_eq!(Outcome::judge(&[0.7, 1e29], 0.9, 0.5), Outcome::Diverged);
+    assert_eq!(Outcome::judge(&[0.01, 0.03], 0.9, 0.5), Outcome::Learned);
 }

@@ -7,6 +7,7 @@
 """
 
 from pullback import analyses, manifolds, tasks
+from pullback._comparison import Comparison, compare
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
 from pullback._figure import Figure
 from pullback._geometry import Geometry, load
@@ -16,14 +17,17 @@ from pullback._manifold import Interval, Manifold, Periodic
 from pullback._measure import measure
 from pullback._model import Model, load_model
 from pullback._native import VERSION
+from pullback._representation import Geodesic, Representation
 from pullback._train import Checkpoint, Run, TrainingWarning, train
 
 __version__ = VERSION
 
 __all__ = [
     "Checkpoint",
+    "Comparison",
     "Figure",
     "FileError",
+    "Geodesic",
     "Geometry",
     "InputError",
     "Interval",
@@ -33,6 +37,7 @@ __all__ = [
     "Model",
     "Periodic",
     "PullbackError",
+    "Representation",
     "Run",
     "Status",
     "Summary",
@@ -40,6 +45,7 @@ __all__ = [
     "TrainingWarning",
     "UnknownNameError",
     "analyses",
+    "compare",
     "jet",
     "load",
     "load_model",

@@ -39,5 +39,7 @@ commands! {
     Plot in plot,
     Train in train,
     Paper in paper,
+    Geodesic in geodesic,
+    Compare in compare,
     Completions in completions,
 }

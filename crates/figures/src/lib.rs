@@ -19,17 +19,23 @@
 //! # Ok::<(), pullback_figures::Error>(())
 //! ```
 
+mod comparison;
 mod draw;
 mod error;
+mod frames;
 mod geometry;
 mod model;
 mod number;
+mod portrait;
 mod render;
 mod text;
 mod ticks;
 
+pub use comparison::{comparison_figure, comparison_maps_figure};
 pub use error::{Error, Result};
+pub use frames::{has_frames, save_frames};
 pub use geometry::{FigureOptions, Quantity, geometry_figure};
 pub use model::*;
 pub use number::significant;
+pub use portrait::{PortraitOptions, portrait_figure};
 pub use render::Format;

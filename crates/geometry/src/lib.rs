@@ -5,20 +5,28 @@
 //! fundamental form IIᵢⱼ is the part of ∂ᵢⱼz normal to J, and the Gauss equation
 //! Rᵢⱼₖₗ = IIᵢₖ·IIⱼₗ − IIᵢₗ·IIⱼₖ gives the curvature with no third derivatives.
 
+mod arrays;
+mod compare;
+mod components;
 mod error;
 mod files;
 mod jet;
+mod linear;
 mod manifold;
 mod measure;
 mod model;
 mod pipeline;
 mod point;
+mod representation;
 mod resources;
 mod result;
 mod sampling;
 mod window;
 mod workers;
 
+pub use arrays::save_arrays;
+pub use compare::{Comparison, ComparisonMaps, compare, compare_layers};
+pub use components::{PrincipalComponents, principal_components};
 pub use error::{Error, Result};
 pub use files::{abandon_writes, check_writable, read_numbers, write_atomically};
 pub use jet::{Jet, jet};
@@ -29,6 +37,7 @@ pub use manifold::{
 pub use measure::{Assembly, Checkpoint, Measurement, Settings, measure, measure_with};
 pub use model::{Ambient, LayerListing, Model};
 pub use pipeline::Pipeline;
+pub use representation::{Along, Geodesic, Portrait, Representation, RepresentationSettings};
 pub use resources::ensure_memory;
 pub use result::{Field, Geometry, Layer, Resolution, Status, Summary};
 pub use sampling::Sampling;

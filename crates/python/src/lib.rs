@@ -3,12 +3,14 @@
 //! The package in `python/pullback` checks and tidies arguments before they come here.
 
 mod analyses;
+mod comparison;
 mod error;
 mod figure;
 mod geometry;
 mod manifold;
 mod measure;
 mod model;
+mod representation;
 mod task;
 mod train;
 mod watch;
@@ -28,6 +30,8 @@ mod _native {
     #[pymodule_export]
     use super::analyses::Analyses;
     #[pymodule_export]
+    use super::comparison::Comparison;
+    #[pymodule_export]
     use super::figure::Figure;
     #[pymodule_export]
     use super::geometry::Geometry;
@@ -37,6 +41,8 @@ mod _native {
     use super::measure::{Measurement, jet};
     #[pymodule_export]
     use super::model::Model;
+    #[pymodule_export]
+    use super::representation::{Geodesic, Representation};
     #[pymodule_export]
     use super::run_command;
     #[pymodule_export]

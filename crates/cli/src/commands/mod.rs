@@ -1,6 +1,8 @@
 //! One module for each command: its arguments, and what it does with them.
 
+pub mod compare;
 pub mod completions;
+pub mod geodesic;
 pub mod layers;
 pub mod measure;
 pub mod paper;

@@ -1,9 +1,9 @@
 //! The figure of a measured result: a column for each layer and a row for each quantity.
 
-mod panel;
+pub(crate) mod panel;
 mod quantity;
 mod range;
-mod section;
+pub(crate) mod section;
 mod values;
 
 use std::collections::BTreeMap;

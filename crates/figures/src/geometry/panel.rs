@@ -74,7 +74,7 @@ fn value_axis(colors: &ColorScale, group: &[Values]) -> Axis {
     Axis { scale, range, ticks, ..Axis::labelled(&colors.label) }
 }
 
-fn over_plane(layout: &Layout, numbers: &[f64], colors: ColorScaleId) -> Mark {
+pub(crate) fn over_plane(layout: &Layout, numbers: &[f64], colors: ColorScaleId) -> Mark {
     match layout {
         &Layout::Grid { counts, ranges: [x, y] } => {
             let values = Array2::from_shape_fn(counts, |(i, j)| numbers[i * counts[1] + j]);
@@ -87,7 +87,12 @@ fn over_plane(layout: &Layout, numbers: &[f64], colors: ColorScaleId) -> Mark {
 }
 
 /// The values against the one coordinate, with grey stripes or dots where they are marked.
-fn over_line(layout: &Layout, numbers: &[f64], [low, high]: [f64; 2], color: Color) -> Vec<Mark> {
+pub(crate) fn over_line(
+    layout: &Layout,
+    numbers: &[f64],
+    [low, high]: [f64; 2],
+    color: Color,
+) -> Vec<Mark> {
     match layout {
         &Layout::Grid { ranges: [[start, end], _], .. } => {
             let x = |cell: f64| start + (end - start) * cell / numbers.len() as f64;
@@ -160,7 +165,7 @@ fn annotate(panel: &mut Panel, component: &Component, values: &Values) {
     }
 }
 
-pub(super) fn add_note(panel: &mut Panel, line: String) {
+pub(crate) fn add_note(panel: &mut Panel, line: String) {
     if !panel.note.is_empty() {
         panel.note.push('\n');
     }

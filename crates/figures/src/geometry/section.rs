@@ -4,7 +4,7 @@ use pullback_geometry::{Coordinate, Geometry, Sampling};
 
 use crate::{Axis, Error, Result, Ticks, number};
 
-pub(super) struct Section {
+pub(crate) struct Section {
     /// The one or two coordinates that vary, as axes.
     pub axes: Vec<Axis>,
     /// The flat index in the result of each point shown.
@@ -14,7 +14,7 @@ pub(super) struct Section {
     pub caption: Option<String>,
 }
 
-pub(super) enum Layout {
+pub(crate) enum Layout {
     /// Cells that fill the ranges of the axes. With one axis, the second count is 1.
     Grid { counts: [usize; 2], ranges: [[f64; 2]; 2] },
     /// The position of each point. With one axis, the second number is 0.

@@ -182,7 +182,7 @@ impl<V: Doubles> Frame<V> {
 }
 
 #[inline(always)]
-pub(super) fn dot<V: Doubles>(zero: V, a: &[V], b: &[V]) -> V {
+pub(crate) fn dot<V: Doubles>(zero: V, a: &[V], b: &[V]) -> V {
     let ((a_fours, a_rest), (b_fours, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     let mut sums = [zero; 4];
     for (a, b) in a_fours.iter().zip(b_fours) {

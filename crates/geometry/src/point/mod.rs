@@ -9,6 +9,7 @@ mod stretches;
 use curvature::Curvature;
 pub(crate) use curvature::SecondForm;
 use frame::Frame;
+pub(crate) use frame::dot;
 use pullback_jet::{Jets, Lanes, Precision, Streams, apart, pair_count, unrolled};
 use stretches::Stretches;
 

@@ -1,8 +1,11 @@
 //! The geometry against closed forms, and the handling of bad input.
 
 mod closed_forms;
+mod comparison;
 mod files;
 mod formulas;
+mod geodesic_properties;
+mod geodesics;
 mod invariance;
 mod kinks;
 mod running;

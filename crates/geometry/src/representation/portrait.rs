@@ -1,0 +1,55 @@
+//! What a picture of a layer needs.
+
+use super::Representation;
+use crate::{
+    Field, Geometry, PrincipalComponents, Result, Sampling, Settings, Workers, measure_with,
+    principal_components,
+};
+
+/// One layer's fields and its principal components, on one grid.
+#[derive(Debug, Clone)]
+pub struct Portrait {
+    /// The fields.
+    pub geometry: Geometry,
+    /// The components.
+    pub components: PrincipalComponents,
+}
+
+impl Representation {
+    /// The layer's top three principal components at the cell centres of a grid.
+    pub fn principal_components(
+        &self,
+        grid: &[usize],
+        workers: &mut Workers,
+    ) -> Result<PrincipalComponents> {
+        let grid = Sampling::Grid(grid.to_vec());
+        Ok(principal_components(&self.pipeline, &self.manifold, &grid, workers)?.remove(0))
+    }
+
+    /// Measures the metric, and a field if it needs more, along the first two coordinates. Any
+    /// others are held at their middle. By default the grid is coarser the costlier the model.
+    pub fn portrait(
+        &self,
+        field: Field,
+        cells: Option<usize>,
+        workers: &mut Workers,
+    ) -> Result<Portrait> {
+        let k = self.manifold.dimension();
+        let cells = cells
+            .unwrap_or(self.affordable_samples(k.min(2)).clamp(16, if k == 1 { 512 } else { 128 }));
+        let grid: Vec<_> = (0..k).map(|i| if i < 2 { cells } else { 1 }).collect();
+        let settings = Settings {
+            sampling: Sampling::Grid(grid.clone()),
+            layers: Some(vec![self.layer().into()]),
+            dtype: self.settings.dtype,
+            ambient: self.settings.ambient,
+            curvature: field.needs_curvature(),
+            fields: vec![field],
+            ..Settings::default()
+        };
+        Ok(Portrait {
+            geometry: measure_with(self.model.as_ref(), &self.manifold, &settings, workers)?,
+            components: self.principal_components(&grid, workers)?,
+        })
+    }
+}

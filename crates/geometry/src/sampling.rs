@@ -110,9 +110,10 @@ impl Sampling {
                 let mut period = 1;
                 for axis in (0..k).rev() {
                     let (count, coordinate) = (counts[axis], &coordinates[axis]);
+                    let (low, width) = (coordinate.low, coordinate.length() / count as f64);
                     let (mut cell, mut waited) = (first / period % count, first % period);
                     for point in out.chunks_exact_mut(k) {
-                        point[axis] = coordinate.cell_centre(cell, count);
+                        point[axis] = low + (cell as i64 as f64 + 0.5) * width;
                         waited += 1;
                         if waited == period {
                             (cell, waited) = (if cell + 1 == count { 0 } else { cell + 1 }, 0);

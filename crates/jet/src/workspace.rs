@@ -31,15 +31,20 @@ impl<'p> Workspace<'p> {
     /// Begins a block with these inputs, one point after another. A short block repeats its last.
     pub fn start(&mut self, inputs: &[f64]) {
         let Program { input, block, streams, .. } = *self.program;
-        let cells = input.place.cells::<f64>(self.memory.arena(self.program.scratch_line));
-        let last = (inputs.len() / input.units.max(1)).checked_sub(1);
-        for (unit, last) in (0..input.units).zip(last.into_iter().cycle()) {
-            for (point, cell) in cells[unit * block..][..block].iter().enumerate() {
-                cell.set(inputs[point.min(last) * input.units + unit]);
+        let streams_of_input =
+            input.place.cells::<f64>(self.memory.arena(self.program.scratch_line));
+        let given = inputs.len() / input.units.max(1);
+        for unit in 0..input.units {
+            let (cells, mut latest) = (&streams_of_input[unit * block..][..block], 0.0);
+            for (cell, point) in cells.iter().zip(inputs.chunks_exact(input.units)) {
+                latest = point[unit];
+                cell.set(latest);
             }
+            cells.iter().skip(given).for_each(|cell| cell.set(latest));
             for stream in 1..streams.count() {
                 let slope = f64::from(stream == streams.first(unit));
-                let cells = &cells[stream * input.place.stride + unit * block..][..block];
+                let cells =
+                    &streams_of_input[stream * input.place.stride + unit * block..][..block];
                 cells.iter().for_each(|cell| cell.set(slope));
             }
         }

@@ -30,6 +30,8 @@ impl Slots {
         let out = &mut out[self.first * width..][..self.count * width];
         match components {
             [only] if self.count == V::LEN => only.store(out),
+            &[a, b] if self.count == V::LEN => interleave([a, b], out),
+            &[a, b, c, d] if self.count == V::LEN => interleave([a, b, c, d], out),
             _ => {
                 for (n, component) in components.iter().enumerate() {
                     for (lane, &value) in component.lanes()[..self.count].iter().enumerate() {
@@ -38,6 +40,14 @@ impl Slots {
                 }
             }
         }
+    }
+}
+
+/// With its sizes known, this compiles to shuffles.
+#[inline(always)]
+fn interleave<V: Doubles, const WIDTH: usize>(components: [V; WIDTH], out: &mut [f64]) {
+    for (at, out) in out[..WIDTH * V::LEN].iter_mut().enumerate() {
+        *out = components[at % WIDTH].lanes()[at / WIDTH];
     }
 }
 

@@ -10,7 +10,7 @@ use crate::point::{Doubles, SecondForm};
 use crate::{Coordinate, Field, Layer, Resolution};
 
 /// About how many numbers the probes of one layer hold.
-const BUDGET: usize = 1 << 14;
+const BUDGET: usize = 1 << 13;
 /// A prediction that is off by more than this share has missed.
 const TOLERANCE: f64 = 0.3;
 /// The share of a layer on which predictions may miss. Kinks make them miss on any grid.
@@ -31,7 +31,8 @@ struct Scatter {
 
 impl Scatter {
     fn new(points: usize, k: usize) -> Self {
-        let probes = (BUDGET / Probes::width(k)).max(256);
+        // A fold crosses each row of a surface once, and should meet a few probes.
+        let probes = (BUDGET / Probes::width(k)).max(if k == 2 { 4 * points.isqrt() } else { 256 });
         Self { stride: points.div_ceil(probes).next_power_of_two() }
     }
 

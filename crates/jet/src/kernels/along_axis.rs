@@ -44,6 +44,15 @@ impl<T: Real> Axis<T> {
 /// Independent partial sums, which hide the latency of addition.
 const PARTIAL_SUMS: usize = 4;
 
+/// For each row, whether it is a long run of neighbours with one weight.
+fn uniform_runs(rows: &SparseRows) -> Vec<bool> {
+    let is_run = |(indices, weights): (&[usize], &[f64])| {
+        let follows = |n: usize| indices[n] == indices[0] + n && weights[n] == weights[0];
+        indices.len() > PARTIAL_SUMS && (0..indices.len()).all(follows)
+    };
+    (0..rows.len()).map(|row| is_run(rows.row(row))).collect()
+}
+
 pub(super) struct Mix<T> {
     axis: Axis<T>,
     /// Whether each row is a run of neighbours with one weight, as in a sum or a mean.
@@ -52,12 +61,7 @@ pub(super) struct Mix<T> {
 
 impl<T: Real> Mix<T> {
     pub fn new(task: &Task, axis: usize, rows: &Arc<SparseRows>) -> Result<Self> {
-        let uniform = (0..rows.len()).map(|row| {
-            let (indices, weights) = rows.row(row);
-            let follows = |n: usize| indices[n] == indices[0] + n && weights[n] == weights[0];
-            indices.len() > PARTIAL_SUMS && (0..indices.len()).all(follows)
-        });
-        Ok(Self { axis: Axis::new(task, axis, rows)?, uniform: uniform.collect() })
+        Ok(Self { axis: Axis::new(task, axis, rows)?, uniform: uniform_runs(rows) })
     }
 
     #[inline(always)]
@@ -128,51 +132,88 @@ impl<T: Real> Kernel for Mix<T> {
 }
 
 /// The value picks a winner in each group, and the derivatives follow it. A NaN wins.
-pub(super) struct Max<T>(Axis<T>);
+pub(super) struct Max<T> {
+    axis: Axis<T>,
+    /// Whether each group is a run of neighbours.
+    runs: Vec<bool>,
+}
+
+/// Where the largest of the first `len` numbers is, or a NaN among them.
+#[inline(always)]
+fn place_of_max<V: Lanes>(zero: V, x: Span<V::Scalar>, len: usize) -> usize {
+    let whole = len / V::LEN * V::LEN;
+    let mut best =
+        V::select(zero.first(len - whole), zero.read(x, whole), zero + f64::NEG_INFINITY);
+    for at in (0..whole).step_by(V::LEN) {
+        let value = zero.read(x, at);
+        best = V::select(best.lt(value) | !value.equals(value), value, best);
+    }
+    let largest =
+        best.lanes().iter().fold(f64::NEG_INFINITY, |largest, lane| largest.max(lane.to_f64()));
+    let mut first = 0;
+    while first < whole && !V::any(!zero.read(x, first).lt(zero + largest)) {
+        first += V::LEN;
+    }
+    (first..len)
+        .find(|&at| x.get(at).to_f64() >= largest || x.get(at).to_f64().is_nan())
+        .unwrap_or(0)
+}
 
 impl<T: Real> Max<T> {
     pub fn new(task: &Task, axis: usize, groups: &Arc<SparseRows>) -> Result<Self> {
-        Ok(Self(Axis::new(task, axis, groups)?))
+        Ok(Self { axis: Axis::new(task, axis, groups)?, runs: uniform_runs(groups) })
     }
 
     #[inline(always)]
     fn apply<V: Lanes<Scalar = T>>(&self, zero: V, arena: Arena) {
-        let Axis { ref operand, ref rows, result, streams, len, inner, .. } = self.0;
-        let (out, mut wins) = (result.cells::<T>(arena), Vec::new());
-        for outer in 0..self.0.outer {
+        let Axis { ref operand, ref rows, result, streams, len, inner, .. } = self.axis;
+        let out = result.cells::<T>(arena);
+        for outer in 0..self.axis.outer {
             let x = operand.stream(arena, 0).skip(outer * len * inner);
             for row in 0..rows.len() {
-                let (group, to) = (rows.row(row).0, self.0.target(outer, row));
+                let (group, to) = (rows.row(row).0, self.axis.target(outer, row));
                 if let ([first, rest @ ..], 1) = (group, inner) {
-                    let mut winner = (*first, x.get(*first).to_f64());
-                    for &index in rest {
-                        let value = x.get(index).to_f64();
-                        if value > winner.1 || value.is_nan() {
-                            winner = (index, value);
-                        }
-                    }
+                    let winner = if self.runs[row] {
+                        first + place_of_max(zero, x.skip(*first), group.len())
+                    } else {
+                        let beats = |index: usize, best: usize| {
+                            x.get(index) > x.get(best) || x.get(index).to_f64().is_nan()
+                        };
+                        rest.iter().fold(
+                            *first,
+                            |best, &index| if beats(index, best) { index } else { best },
+                        )
+                    };
                     for stream in 0..streams {
                         out[stream * result.stride + to]
-                            .set(x.get(stream * operand.stride() + winner.0));
+                            .set(x.get(stream * operand.stride() + winner));
                     }
                     continue;
                 }
                 for at in (0..inner).step_by(V::LEN) {
-                    let mut best = zero.splat(f64::NEG_INFINITY);
-                    wins.clear();
-                    for index in group {
-                        let value = zero.read(x, index * inner + at);
-                        let takes_lead = best.lt(value) | !value.equals(value);
-                        best = V::select(takes_lead, value, best);
-                        wins.push(takes_lead);
-                    }
-                    best.write_first(inner - at, out, to + at);
-                    for stream in 1..streams {
-                        let (x, mut chosen) = (x.skip(stream * operand.stride() + at), zero);
-                        for (index, &takes_lead) in group.iter().zip(&wins) {
-                            chosen = V::select(takes_lead, zero.read(x, index * inner), chosen);
+                    // A few streams at a time follow the value, which is quicker than keeping its choices.
+                    const FOLLOWERS: usize = 2;
+                    for first in (1..streams.max(2)).step_by(FOLLOWERS) {
+                        let followers = [first, first + 1].map(|stream| stream.min(streams - 1));
+                        let (mut best, mut chosen) = (zero + f64::NEG_INFINITY, [zero; FOLLOWERS]);
+                        for index in group {
+                            let value = zero.read(x, index * inner + at);
+                            let takes_lead = best.lt(value) | !value.equals(value);
+                            best = V::select(takes_lead, value, best);
+                            for n in 0..FOLLOWERS {
+                                let derivative = zero
+                                    .read(x, followers[n] * operand.stride() + index * inner + at);
+                                chosen[n] = V::select(takes_lead, derivative, chosen[n]);
+                            }
                         }
-                        chosen.write_first(inner - at, out, stream * result.stride + to + at);
+                        for n in 0..FOLLOWERS {
+                            chosen[n].write_first(
+                                inner - at,
+                                out,
+                                followers[n] * result.stride + to + at,
+                            );
+                        }
+                        best.write_first(inner - at, out, to + at);
                     }
                 }
             }

@@ -1,15 +1,14 @@
 //! Primitives in which each result depends on one element of each operand.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use super::Kernel;
 use super::lanes::{Lanes, Real};
-use super::memory::{Arena, Span};
+use super::memory::Arena;
 use super::operand::{Operand, Place, Task};
 use super::walk::{Path, Walk};
 use crate::tensor::{broadcast_strides, row_major_strides};
-use crate::{Comparison, Result, with_lanes};
+use crate::{Comparison, Result, apart, with_lanes};
 
 /// What is done with the elements.
 pub(super) enum Rule {
@@ -22,11 +21,55 @@ pub(super) enum Rule {
 }
 
 pub(super) struct Elementwise<T> {
-    rule: Rule,
     operands: Vec<Operand<T>>,
     walk: Walk,
     result: Place,
-    streams: usize,
+    /// For each stream that changes, how. A stream reads only streams up to itself, so they go
+    /// from the last to the first, which is safe in place.
+    formulas: Vec<(usize, Formula)>,
+}
+
+/// How one stream of the result follows from streams of the operands a, b and c.
+#[derive(Clone, Copy)]
+enum Formula {
+    Zero,
+    /// A multiple of the same stream of one operand.
+    Multiple(usize, f64),
+    Sum(f64, f64),
+    /// One stream of a times one of b.
+    Product(usize, usize),
+    /// ∂(ab) = ∂a·b + a·∂b
+    FirstOrder,
+    /// ∂ᵢⱼ(ab) = ∂ᵢⱼa·b + a·∂ᵢⱼb + ∂ᵢa·∂ⱼb + ∂ⱼa·∂ᵢb, given the streams of ∂ᵢ and ∂ⱼ.
+    SecondOrder(usize, usize),
+    Compare(Comparison),
+    /// b or c by the value of a, given whether b and c have this stream.
+    Choose(bool, bool),
+}
+
+impl Rule {
+    fn formula(&self, stream: usize, has_stream: impl Fn(usize) -> bool) -> Formula {
+        match self {
+            Self::Combine(coefficients) => {
+                let mut terms =
+                    coefficients.iter().enumerate().filter(|&(operand, _)| has_stream(operand));
+                match (terms.next(), terms.next()) {
+                    (Some((_, &c)), Some((_, &d))) => Formula::Sum(c, d),
+                    (Some((operand, &c)), None) => Formula::Multiple(operand, c),
+                    (None, _) => Formula::Zero,
+                }
+            }
+            Self::Mul(leibniz) => match leibniz[stream][..] {
+                [] => Formula::Zero,
+                [(i, j)] => Formula::Product(i, j),
+                [_, _] => Formula::FirstOrder,
+                [.., (i, j)] => Formula::SecondOrder(i, j),
+            },
+            Self::Compare(comparison) if stream == 0 => Formula::Compare(*comparison),
+            Self::Compare(_) => Formula::Zero,
+            Self::Where => Formula::Choose(has_stream(1), has_stream(2)),
+        }
+    }
 }
 
 impl<T: Real> Elementwise<T> {
@@ -82,48 +125,53 @@ impl<T: Real> Elementwise<T> {
             ));
             operands.push(task.operand(operand)?);
         }
-        let walk = Walk::new(&[shape, &[task.points]].concat(), &paths);
-        Ok(Self { rule, operands, walk, result: task.result, streams: task.streams.count() })
+        let formula = |s| (s, rule.formula(s, |operand| s == 0 || operands[operand].varies()));
+        let mut formulas: Vec<_> = (0..task.streams.count()).rev().map(formula).collect();
+        // Adding a constant in place changes only the value.
+        let in_place = |operand: usize| matches!(operands[operand], Operand::Jets(place) if place == task.result);
+        formulas.retain(
+            |formula| !matches!(formula.1, Formula::Multiple(operand, 1.0) if in_place(operand)),
+        );
+        // Only Leibniz's rule reads a stream again for the next, and so gains from small tiles.
+        let tiled = formulas.iter().any(|formula| matches!(formula.1, Formula::FirstOrder));
+        let walk = Walk::new(&[shape, &[task.points]].concat(), &paths, tiled);
+        Ok(Self { operands, walk, result: task.result, formulas })
     }
 
     /// Computes one stream of one tile.
     #[inline(always)]
-    fn apply<V: Lanes<Scalar = T>>(&self, zero: V, arena: Arena, tile: &Range<usize>, s: usize) {
+    fn apply<V: Lanes<Scalar = T>>(
+        &self,
+        zero: V,
+        arena: Arena,
+        tile: &Range<usize>,
+        s: usize,
+        formula: Formula,
+    ) {
         let out = &self.result.cells::<T>(arena)[s * self.result.stride..];
-        let present = |operand: usize| s == 0 || self.operands[operand].varies();
         // Sets `out` to an expression of some streams, each named as (operand, stream).
         macro_rules! set {
-            ($($name:ident = ($operand:expr, $stream:expr)),* => $value:expr) => {{
-                let inputs = [$(($operand, self.operands[$operand].stream(arena, $stream))),*];
-                self.for_each(zero, tile, inputs, out, #[inline(always)] |[$($name),*]| $value)
-            }};
+            ($($name:ident = ($operand:expr, $stream:expr)),* => $value:expr) => {
+                apart!(zero => {
+                    let inputs = [$(($operand, self.operands[$operand].stream(arena, $stream))),*];
+                    self.walk.for_each(zero, tile, inputs, out, #[inline(always)] |[$($name),*]| $value)
+                })
+            };
         }
-        match &self.rule {
-            Rule::Combine(coefficients) => {
-                let mut terms =
-                    coefficients.iter().enumerate().filter(|&(operand, _)| present(operand));
-                match (terms.next(), terms.next()) {
-                    (Some((_, &c)), Some((_, &d))) => {
-                        set!(a = (0, s), b = (1, s) => b.mul_add(zero + d, a * c))
-                    }
-                    (Some((operand, &c)), None) => set!(a = (operand, s) => a * c),
-                    (None, _) => set!(=> zero),
-                }
+        match formula {
+            Formula::Zero => set!(=> zero),
+            Formula::Multiple(operand, c) => set!(a = (operand, s) => a * c),
+            Formula::Sum(c, d) => set!(a = (0, s), b = (1, s) => b.mul_add(b.splat(d), a * c)),
+            Formula::Product(i, j) => set!(a = (0, i), b = (1, j) => a * b),
+            Formula::FirstOrder => {
+                set!(a = (0, 0), da = (0, s), b = (1, 0), db = (1, s) => da.mul_add(b, a * db))
             }
-            Rule::Mul(leibniz) => match leibniz[s][..] {
-                [(i, j)] => set!(a = (0, i), b = (1, j) => a * b),
-                [_, _] => {
-                    set!(a = (0, 0), da = (0, s), b = (1, 0), db = (1, s) => da.mul_add(b, a * db))
-                }
-                [.., (i, j)] => set!(
-                    a = (0, 0), ai = (0, i), aj = (0, j), aij = (0, s),
-                    b = (1, 0), bi = (1, i), bj = (1, j), bij = (1, s)
-                    => aij.mul_add(b, a * bij) + ai.mul_add(bj, aj * bi)
-                ),
-                [] => set!(=> zero),
-            },
-            Rule::Compare(_) if s > 0 => set!(=> zero),
-            Rule::Compare(comparison) => set!(a = (0, 0), b = (1, 0) => {
+            Formula::SecondOrder(i, j) => set!(
+                a = (0, 0), ai = (0, i), aj = (0, j), aij = (0, s),
+                b = (1, 0), bi = (1, i), bj = (1, j), bij = (1, s)
+                => aij.mul_add(b, a * bij) + ai.mul_add(bj, aj * bi)
+            ),
+            Formula::Compare(comparison) => set!(a = (0, 0), b = (1, 0) => {
                 let holds = match comparison {
                     Comparison::Greater => b.lt(a),
                     Comparison::GreaterOrEqual => b.le(a),
@@ -131,74 +179,18 @@ impl<T: Real> Elementwise<T> {
                 };
                 V::select(holds, zero + 1.0, zero)
             }),
-            Rule::Where => set!(mask = (0, 0), yes = (1, s), no = (2, s) => {
-                let (yes, no) = (if present(1) { yes } else { zero }, if present(2) { no } else { zero });
-                V::select(mask.equals(zero), no, yes)
+            Formula::Choose(has_b, has_c) => set!(a = (0, 0), b = (1, s), c = (2, s) => {
+                V::select(a.equals(zero), if has_c { c } else { zero }, if has_b { b } else { zero })
             }),
-        }
-    }
-
-    #[inline(always)]
-    fn for_each<V: Lanes<Scalar = T>, const N: usize>(
-        &self,
-        zero: V,
-        tile: &Range<usize>,
-        inputs: [(usize, Span<T>); N],
-        out: &[Cell<T>],
-        value: impl Fn([V; N]) -> V,
-    ) {
-        let mut steps = [0; N];
-        for n in 0..N {
-            steps[n] = self.walk.steps[inputs[n].0];
-        }
-        let vectorises = steps.iter().all(|step| matches!(step, 0 | 1));
-        for run in self.walk.runs(tile) {
-            let (len, to) = (run[0], run[1]);
-            let mut starts = [0; N];
-            for n in 0..N {
-                starts[n] = run[2 + inputs[n].0];
-            }
-            let (mut vectors, mut done) = ([zero; N], 0);
-            while vectorises && done < len {
-                for n in 0..N {
-                    vectors[n] = match steps[n] {
-                        0 => zero.repeat(inputs[n].1.get(starts[n])),
-                        _ => zero.read(inputs[n].1, starts[n] + done),
-                    };
-                }
-                value(vectors).write_first(len - done, out, to + done);
-                done += V::LEN;
-            }
-            for at in done..len {
-                for n in 0..N {
-                    let index = starts[n].wrapping_add_signed(steps[n] * at as isize);
-                    vectors[n] = zero.repeat(inputs[n].1.get(index));
-                }
-                out[to + at].set(value(vectors).lanes()[0]);
-            }
-        }
-    }
-
-    /// The streams that change. Adding a constant in place changes only the value.
-    fn changed_streams(&self) -> usize {
-        match (&self.rule, &self.operands[..]) {
-            (Rule::Combine(c), [Operand::Jets(place), Operand::Constant(..)])
-                if c[0] == 1.0 && *place == self.result =>
-            {
-                1
-            }
-            _ => self.streams,
         }
     }
 }
 
 impl<T: Real> Kernel for Elementwise<T> {
     fn run(&self, arena: Arena) {
-        let streams = self.changed_streams();
         with_lanes!(T, zero => for tile in &self.walk.tiles {
-            // A stream reads only streams up to itself, so going down is safe in place.
-            for stream in (0..streams).rev() {
-                self.apply(zero, arena, tile, stream);
+            for &(stream, formula) in &self.formulas {
+                self.apply(zero, arena, tile, stream, formula);
             }
         })
     }

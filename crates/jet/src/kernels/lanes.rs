@@ -55,11 +55,16 @@ impl<V, Rhs> Arithmetic<Rhs> for V where
 {
 }
 
+/// Only [`Vector`] is a [`Lanes`], which the raw reads and writes rely on.
+pub trait Sealed {}
+
+impl<T: Real, S: Simd> Sealed for Vector<T, S> {}
+
 /// A vector of numbers that are worked on together. [`with_lanes!`](crate::with_lanes) makes one.
 ///
 /// Holding a vector proves that the processor has its instructions, so new vectors are made from
 /// an existing one, by convention named `zero`. Functions of vectors must be `#[inline(always)]`.
-pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> {
+pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> + Sealed {
     /// The type in each lane.
     type Scalar: Real;
     /// One truth value per lane.
@@ -158,7 +163,7 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
         let (start, mut lanes) = (from.part(at, Self::LEN).as_ptr(), [Self::Scalar::default(); 16]);
         if T::PRECISION == Self::Scalar::PRECISION {
             // SAFETY: the types are the same, and `part` has checked that the numbers are there.
-            return self.load(unsafe { std::slice::from_raw_parts(start.cast(), Self::LEN) });
+            return unsafe { start.cast::<Self>().read_unaligned() };
         }
         for lane in 0..Self::LEN {
             // SAFETY: `part` has checked that the numbers are there.
@@ -173,17 +178,28 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
     /// `at + LEN` must not be past the end of the span.
     #[inline(always)]
     unsafe fn read_unchecked(self, from: Span<Self::Scalar>, at: usize) -> Self {
-        // SAFETY: the caller vouches for the range, and nothing writes while the slice lives.
-        self.load(unsafe { std::slice::from_raw_parts(from.as_ptr().add(at), Self::LEN) })
+        const { assert!(size_of::<Self>() == Self::LEN * size_of::<Self::Scalar>()) };
+        // SAFETY: the caller vouches for the range. A vector is its lanes and nothing else, and
+        // `self` proves that the processor has its instructions.
+        unsafe { from.as_ptr().add(at).cast::<Self>().read_unaligned() }
     }
 
     /// Writes the vector at an index.
     #[inline(always)]
     fn write(self, to: &[Cell<Self::Scalar>], at: usize) {
-        let cells = &to[at..][..Self::LEN];
-        // SAFETY: cells are writable and laid out as their contents, and no other reference to
-        // them is used while the slice lives.
-        self.store(unsafe { std::slice::from_raw_parts_mut(cells.as_ptr() as *mut _, Self::LEN) });
+        Span::<Self::Scalar>::from(to).part(at, Self::LEN);
+        // SAFETY: `part` has checked that `LEN` cells are there.
+        unsafe { self.write_unchecked(to, at) }
+    }
+
+    /// [`write`](Self::write) for the results of a matrix product.
+    ///
+    /// # Safety
+    /// `at + LEN` must not be past the end of the cells.
+    #[inline(always)]
+    unsafe fn write_unchecked(self, to: &[Cell<Self::Scalar>], at: usize) {
+        // SAFETY: the caller vouches for the range, and cells are writable and laid out as numbers.
+        unsafe { to.as_ptr().add(at).cast::<Self>().cast_mut().write_unaligned(self) }
     }
 
     /// Writes at most `count` lanes at an index, and leaves the numbers after them as they are.

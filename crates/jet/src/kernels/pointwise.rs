@@ -18,10 +18,6 @@ pub(super) struct Pointwise<T> {
     len: usize,
 }
 
-/// f′ and f″ for one tile.
-#[repr(align(64))]
-struct Derivatives<T>([[T; TILE]; 2]);
-
 impl<T: Real> Pointwise<T> {
     pub fn new(task: &Task, function: Function) -> Result<Self> {
         let len = task.shape.iter().product::<usize>() * task.points;
@@ -36,9 +32,7 @@ impl<T: Real> Pointwise<T> {
 
     #[inline(always)]
     fn apply<V: Lanes<Scalar = T>>(&self, zero: V, arena: Arena) {
-        let mut derivatives = Derivatives([[T::default(); TILE]; 2]);
-        let [slopes, bends] =
-            derivatives.0.each_mut().map(|tile| Cell::from_mut(&mut tile[..]).as_slice_of_cells());
+        let (slopes, bends) = arena.scratch::<T>()[..2 * TILE].split_at(TILE);
         let (x, y) = (self.operand.stream(arena, 0), self.result.cells::<T>(arena));
         let (streams, stride, total) =
             (self.streams, self.result.stride, self.len.next_multiple_of(V::LEN));
@@ -78,6 +72,10 @@ fn chain<V: Lanes>(
 }
 
 impl<T: Real> Kernel for Pointwise<T> {
+    /// f′ and f″ for one tile.
+    fn scratch_bytes(&self) -> usize {
+        2 * TILE * size_of::<T>()
+    }
     fn run(&self, arena: Arena) {
         with_lanes!(T, zero => self.apply(zero, arena))
     }

@@ -11,7 +11,7 @@ use super::memory::Span;
 use crate::{apart, with_lanes};
 
 /// How much of B is used for all rows before moving on, to keep it in the second-level cache.
-const COLUMN_BLOCK_BYTES: usize = 448 << 10;
+const BLOCK_BYTES: usize = 448 << 10;
 
 /// The part of C that is held in registers.
 #[derive(Clone, Copy)]
@@ -70,8 +70,8 @@ pub(super) struct Product {
     columns: Vec<Column>,
     depth: Depth,
     jobs: Vec<Job>,
-    /// No offset into A, and no start of a vector in B, is greater than these.
-    last: (usize, usize),
+    /// No offset into A, and no start of a vector in B or in C, is greater than these.
+    last: [usize; 3],
 }
 
 /// The vectors that cover `len` consecutive columns, which start at `b` and at `c`.
@@ -93,14 +93,17 @@ impl Product {
         let largest = |offsets: &mut dyn Iterator<Item = usize>| offsets.max().unwrap_or(0);
         let terms = || jobs.iter().flat_map(|job| &job.terms);
         let steps = depth.len.saturating_sub(1);
-        let last = (
+        let last = [
             largest(&mut rows.iter().map(|row| row.a))
                 + largest(&mut terms().map(|term| term.0))
                 + steps * depth.a,
             largest(&mut columns.iter().map(|column| column.b))
                 + largest(&mut terms().map(|term| term.1))
                 + steps * depth.b,
-        );
+            largest(&mut rows.iter().map(|row| row.c))
+                + largest(&mut columns.iter().map(|column| column.c))
+                + largest(&mut jobs.iter().map(|job| job.c)),
+        ];
         Self { rows, columns, depth, jobs, last }
     }
 
@@ -116,82 +119,147 @@ impl Product {
         b: Span<V::Scalar>,
         c: &[Cell<V::Scalar>],
     ) {
-        // These two checks cover every unchecked read in `tile`.
-        let (a, b) = (a.part(0, self.last.0 + 1), b.part(0, self.last.1 + V::LEN));
+        // These three checks cover every unchecked access in `tile`.
+        let matrices = (
+            a.part(0, self.last[0] + 1),
+            b.part(0, self.last[1] + V::LEN),
+            &c[..self.last[2] + V::LEN],
+        );
         let shape = Tile::of(zero);
         for job in &self.jobs {
-            let panel_bytes = job.terms.len() * self.depth.len * shape.columns * size_of::<V>();
-            let panels = (COLUMN_BLOCK_BYTES / panel_bytes.max(1)).max(1);
-            for block in self.columns.chunks(panels * shape.columns) {
-                let mut rows = &self.rows[..];
-                while !rows.is_empty() {
-                    macro_rules! sweep {
-                        ($height:literal) => {{
-                            apart!(zero => for columns in block.chunks(shape.columns) {
-                                let (shape, matrices) = (Tile::of(zero), (a, b, c));
-                                match columns.len() {
-                                    1 => self.tile::<V, $height, 1>(zero, job, rows, columns, matrices),
-                                    2 => self.tile::<V, $height, 2>(zero, job, rows, columns, matrices),
-                                    4 if shape.columns == 4 => self.tile::<V, $height, 4>(zero, job, rows, columns, matrices),
-                                    _ => self.tile::<V, $height, 3>(zero, job, rows, columns, matrices),
-                                }
-                            });
-                            rows = &rows[$height..];
-                        }};
-                    }
-                    match rows.len().min(shape.rows) {
-                        6 => sweep!(6),
-                        4.. => sweep!(4),
-                        2.. => sweep!(2),
-                        _ => sweep!(1),
+            // B is cut into blocks, first across its columns and then, if need be, by its terms.
+            let term_bytes = (self.depth.len * shape.columns * size_of::<V>()).max(1);
+            let fitting = (BLOCK_BYTES / term_bytes).max(1);
+            let terms_per_block =
+                job.terms.len().div_ceil(job.terms.len().div_ceil(fitting).max(1)).max(1);
+            for columns in self.columns.chunks(fitting / terms_per_block * shape.columns) {
+                for (n, terms) in job.terms.chunks(terms_per_block).enumerate() {
+                    let pass = Pass { terms, c: job.c, adds: n > 0, depth: self.depth, matrices };
+                    let mut rows = &self.rows[..];
+                    while !rows.is_empty() {
+                        rows = match rows.len().min(shape.rows) {
+                            6 => pass.sweep::<V, 6>(zero, rows, columns),
+                            4.. => pass.sweep::<V, 4>(zero, rows, columns),
+                            2.. => pass.sweep::<V, 2>(zero, rows, columns),
+                            _ => pass.sweep::<V, 1>(zero, rows, columns),
+                        };
                     }
                 }
             }
         }
     }
+}
 
-    /// Computes the first `M` of the rows against the first `N` of the columns.
+/// Some terms of one job.
+struct Pass<'a, T> {
+    terms: &'a [(usize, usize)],
+    c: usize,
+    /// Whether C already holds the sum of earlier terms.
+    adds: bool,
+    depth: Depth,
+    matrices: (Span<'a, T>, Span<'a, T>, &'a [Cell<T>]),
+}
+
+impl<T: Real> Pass<'_, T> {
+    /// Computes the first `M` rows against all columns, and returns the rows that are left.
     #[inline(always)]
-    fn tile<V: Lanes, const M: usize, const N: usize>(
+    fn sweep<'r, V: Lanes<Scalar = T>, const M: usize>(
         &self,
         zero: V,
-        job: &Job,
-        rows: &[Row],
+        rows: &'r [Row],
         columns: &[Column],
-        (a, b, c): Matrices<V::Scalar>,
+    ) -> &'r [Row] {
+        let Some((rows, rest)) = rows.split_first_chunk::<M>() else { return &[] };
+        // One side is nearly always packed. Saying so spares the registers that its offsets take.
+        if (0..M).all(|m| rows[m].a == rows[0].a + m) {
+            apart!(zero => self.tiles::<V, M>(zero, std::array::from_fn(|m| Row { a: rows[0].a + m, ..rows[m] }), columns, false));
+        } else {
+            apart!(zero => self.tiles::<V, M>(zero, *rows, columns, true));
+        }
+        rest
+    }
+
+    #[inline(always)]
+    fn tiles<V: Lanes<Scalar = T>, const M: usize>(
+        &self,
+        zero: V,
+        rows: [Row; M],
+        mut columns: &[Column],
+        packed: bool,
     ) {
-        let (rows, columns) = (&rows[..M], &columns[..N]);
-        let mut sums = [[zero; N]; M];
-        for &(mut in_a, mut in_b) in &job.terms {
-            for _ in 0..self.depth.len {
+        let widest = Tile::of(zero).columns;
+        while let [first, ..] = columns {
+            let mut width = columns.len().min(widest);
+            if packed {
+                width = (1..width).find(|&n| columns[n].b != first.b + n * V::LEN).unwrap_or(width);
+            }
+            macro_rules! tile {
+                ($width:literal) => {{
+                    let place = |n: usize| Column {
+                        b: if packed { first.b + n * V::LEN } else { columns[n].b },
+                        ..columns[n]
+                    };
+                    self.tile::<V, M, $width>(zero, rows, std::array::from_fn(place))
+                }};
+            }
+            match width {
+                1 => tile!(1),
+                2 => tile!(2),
+                4 if widest == 4 => tile!(4),
+                _ => tile!(3),
+            }
+            columns = &columns[width..];
+        }
+    }
+
+    #[inline(always)]
+    fn tile<V: Lanes<Scalar = T>, const M: usize, const N: usize>(
+        &self,
+        zero: V,
+        rows: [Row; M],
+        columns: [Column; N],
+    ) {
+        let ((a, b, c), depth, mut sums) = (self.matrices, self.depth, [[zero; N]; M]);
+        // Indexing by constants keeps the sums in registers.
+        macro_rules! each_sum {
+            ($m:ident, $n:ident, $at:ident => $body:expr) => {
+                each_sum!($m, $n, $at => $body, 0 1 2 3 4 5)
+            };
+            ($m:ident, $n:ident, $at:ident => $body:expr, $($row:literal)*) => {{$(if $row < M {
+                let $m = $row % M;
+                for $n in 0..N {
+                    let $at = self.c + rows[$m].c + columns[$n].c;
+                    $body;
+                }
+            })*}};
+        }
+        if self.adds {
+            // SAFETY: the offset is at most `last[2]`, which `apply` has checked against C.
+            each_sum!(m, n, at => sums[m][n] = unsafe { zero.read_unchecked(c.into(), at) });
+        }
+        for &(mut in_a, mut in_b) in self.terms {
+            for _ in 0..depth.len {
                 let mut vectors = [zero; N];
                 for n in 0..N {
-                    // SAFETY: the offset is at most `last.1`, which `apply` has checked against B.
+                    // SAFETY: the offset is at most `last[1]`, which `apply` has checked against B.
                     vectors[n] = unsafe { zero.read_unchecked(b, columns[n].b + in_b) };
                 }
                 for m in 0..M {
-                    // SAFETY: the offset is at most `last.0`, which `apply` has checked against A.
+                    // SAFETY: the offset is at most `last[0]`, which `apply` has checked against A.
                     let factor = zero.repeat(unsafe { *a.as_ptr().add(rows[m].a + in_a) });
                     for n in 0..N {
                         sums[m][n] = factor.mul_add(vectors[n], sums[m][n]);
                     }
                 }
-                in_a += self.depth.a;
-                in_b += self.depth.b;
+                in_a += depth.a;
+                in_b += depth.b;
             }
         }
-        // Indexing by constants keeps the sums in registers.
-        macro_rules! store {
-            ($($m:literal)*) => {$(if $m < M {
-                let row = sums[$m % M];
-                for n in 0..N {
-                    row[n].write_first(columns[n].lanes, c, job.c + rows[$m % M].c + columns[n].c);
-                }
-            })*};
+        if columns.iter().all(|column| column.lanes == V::LEN) {
+            // SAFETY: the offset is at most `last[2]`, which `apply` has checked against C.
+            each_sum!(m, n, at => unsafe { sums[m][n].write_unchecked(c, at) });
+        } else {
+            each_sum!(m, n, at => sums[m][n].write_first(columns[n].lanes, c, at));
         }
-        store!(0 1 2 3 4 5);
     }
 }
-
-/// A, B and C.
-type Matrices<'a, T> = (Span<'a, T>, Span<'a, T>, &'a [Cell<T>]);

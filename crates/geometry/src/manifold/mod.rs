@@ -67,7 +67,7 @@ pub struct ManifoldInfo {
 #[derive(Debug, Clone)]
 pub struct Manifold {
     info: ManifoldInfo,
-    graph: Arc<Graph>,
+    pub(crate) graph: Arc<Graph>,
     output: NodeId,
 }
 

@@ -3,6 +3,7 @@
 mod assembly;
 mod blocks;
 mod checkpoint;
+mod compiled;
 mod plan;
 mod record;
 mod resolution;
@@ -11,6 +12,7 @@ mod sweep;
 
 pub use assembly::Assembly;
 pub use checkpoint::Checkpoint;
+pub(crate) use compiled::LastCompiled;
 pub use plan::Measurement;
 pub use settings::Settings;
 

@@ -1,9 +1,11 @@
 //! A measurement that has been checked and planned, and has not yet run.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use pullback_jet::{Graph, NodeId, Program, Streams};
+use pullback_jet::{NodeId, Streams};
+
+use super::compiled::Compiled;
 
 use super::resolution::WINDOW_CELLS;
 use super::{Assembly, Settings};
@@ -22,14 +24,13 @@ const TASK_OPERATIONS: f64 = 3e6;
 pub struct Measurement {
     pub(super) settings: Settings,
     pub(super) streams: Streams,
-    pub(super) program: Program,
+    pub(super) compiled: Arc<Compiled>,
     /// The result, with no numbers in it yet.
     pub(super) outline: Geometry,
     pub(super) operations_per_point: f64,
     /// The points in one task, the unit that threads take and that checkpoints keep.
     pub(super) task: usize,
-    graph: Graph,
-    taps: Vec<NodeId>,
+
     fingerprint: OnceLock<u64>,
 }
 
@@ -38,19 +39,17 @@ impl Measurement {
     pub fn plan(model: Option<&Model>, manifold: &Manifold, settings: &Settings) -> Result<Self> {
         let (k, coordinates) = (manifold.dimension(), &manifold.coordinates[..]);
         let settings = settings.checked(k)?;
-        let pipeline = Pipeline::new(
-            model,
-            manifold,
-            settings.layers.as_deref(),
-            settings.dtype,
-            settings.ambient,
-        )?;
         let streams = Streams { coordinates: k, second_order: settings.curvature };
-        let (graph, taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
-        let program = Program::new(&graph, &taps, streams, settings.sampling.count())?;
+        let compiled = Compiled::get(model, manifold, &settings, streams)?;
+        let Compiled {
+            pipeline: Pipeline { graph, names, taps, precision, ambients },
+            program,
+            multiply_adds,
+            ..
+        } = &*compiled;
 
-        let layer = |((name, &tap), ambient): ((String, &NodeId), Ambient)| Layer {
-            name,
+        let layer = |((name, &tap), &ambient): ((&String, &NodeId), &Ambient)| Layer {
+            name: name.clone(),
             units: graph[tap].size(),
             kinked: graph[tap].kinked,
             dtype: graph[tap].precision,
@@ -65,18 +64,12 @@ impl Measurement {
         let outline = Geometry {
             model: model.map(|model| model.name().into()),
             manifold: (**manifold).clone(),
-            dtype: pipeline.precision,
+            dtype: *precision,
             requested_scale: settings.scale.clone(),
             sampling: settings.sampling.clone(),
-            layers: pipeline
-                .names
-                .into_iter()
-                .zip(&taps)
-                .zip(pipeline.ambients)
-                .map(layer)
-                .collect(),
+            layers: names.iter().zip(taps).zip(ambients).map(layer).collect(),
         };
-        let per_stream = graph.multiply_adds(&taps) + GEOMETRY_OPERATIONS * taps.len() as f64;
+        let per_stream = multiply_adds + GEOMETRY_OPERATIONS * taps.len() as f64;
         let operations_per_point = per_stream * streams.count() as f64;
         let task = ((TASK_OPERATIONS / operations_per_point) as usize)
             .max(1)
@@ -84,12 +77,10 @@ impl Measurement {
         Ok(Self {
             settings,
             streams,
-            program,
+            compiled,
             outline,
             operations_per_point,
             task,
-            graph,
-            taps,
             fingerprint: OnceLock::new(),
         })
     }
@@ -121,7 +112,7 @@ impl Measurement {
         };
         let result = points * ((numbers * size_of::<f64>() + 1) * layers.len() + averaging) as f64;
         let workspaces =
-            self.program.workspace_bytes() as f64 * points.min(workers.threads() as f64);
+            self.compiled.program.workspace_bytes() as f64 * points.min(workers.threads() as f64);
         ensure_memory(result + workspaces, "this measurement", |share| {
             let fitting = 0.8 * share * points;
             match self.settings.sampling.grid() {
@@ -150,7 +141,13 @@ impl Measurement {
                 &settings.scale,
                 fields,
             );
-            (format!("{description:?}"), self.task, &self.taps, &self.graph).hash(&mut hasher);
+            (
+                format!("{description:?}"),
+                self.task,
+                &self.compiled.pipeline.taps,
+                &self.compiled.pipeline.graph,
+            )
+                .hash(&mut hasher);
             if let Sampling::Points(points) = &settings.sampling {
                 points.iter().for_each(|coordinate| hasher.write_u64(coordinate.to_bits()));
             }

@@ -26,7 +26,7 @@ impl Assembly<'_> {
         let tasks =
             (0..left).map(move |_| missing.next().expect("the missing tasks were counted").0);
         workers.run(stage, operations, tasks, |queue| {
-            let workspace = measurement.program.workspace()?.stopping_on(queue.stop);
+            let workspace = measurement.compiled.program.workspace()?.stopping_on(queue.stop);
             with_lanes!(f64, zero => measurement.drain(zero, workspace, queue, finished))
         })?;
         self.done.fill(true);
@@ -44,7 +44,7 @@ impl Measurement {
         finished: Finished,
     ) -> Result<()> {
         let (streams, block, coordinates) =
-            (self.streams, self.program.block(), &self.outline.manifold.coordinates);
+            (self.streams, self.compiled.program.block(), &self.outline.manifold.coordinates);
         let lengths: Vec<_> = coordinates.iter().map(Coordinate::length).collect();
         let (mut point, mut inputs, mut components) =
             (PointGeometry::new(zero, streams, &lengths), Vec::new(), Vec::new());

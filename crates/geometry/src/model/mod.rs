@@ -14,6 +14,7 @@ use ndarray::ArrayD;
 use pullback_jet::{Graph, Network, Tensor};
 use pullback_onnx::OnnxModel;
 
+use crate::measure::LastCompiled;
 use crate::{Error, Result};
 
 /// A network. Clones share the weights.
@@ -21,6 +22,7 @@ use crate::{Error, Result};
 pub struct Model {
     name: String,
     source: Source,
+    pub(crate) last_compiled: LastCompiled,
 }
 
 #[derive(Clone)]
@@ -55,7 +57,11 @@ impl Model {
 
     /// A model from one that the importer has read.
     pub fn from_onnx(name: impl Into<String>, model: OnnxModel) -> Self {
-        Self { name: name.into(), source: Source::Onnx(model) }
+        Self {
+            name: name.into(),
+            source: Source::Onnx(model),
+            last_compiled: LastCompiled::default(),
+        }
     }
 
     /// A model from a graph. Its input is the layer `"input"`, and its last layer is also `"output"`.
@@ -63,7 +69,11 @@ impl Model {
         if network.layers.iter().all(|(name, _)| name != "input") {
             network.layers.insert(0, ("input".into(), Graph::INPUT));
         }
-        Self { name: name.into(), source: Source::Network(Arc::new(network)) }
+        Self {
+            name: name.into(),
+            source: Source::Network(Arc::new(network)),
+            last_compiled: LastCompiled::default(),
+        }
     }
 
     /// The name that results record, such as that of its file.

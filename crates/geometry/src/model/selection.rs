@@ -53,7 +53,7 @@ impl<'a> Selection<'a> {
             for (indices, node) in std::mem::take(&mut parts) {
                 for choice in &choices {
                     parts.push((
-                        [&indices[..], &[choice.clone()]].concat(),
+                        [&indices[..], std::slice::from_ref(choice)].concat(),
                         self.choose(graph, node, axis, choice)?,
                     ));
                 }

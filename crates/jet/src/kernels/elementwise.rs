@@ -30,7 +30,7 @@ pub(super) struct Elementwise<T> {
 }
 
 /// How one stream of the result follows from streams of the operands a, b and c.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Formula {
     Zero,
     /// A multiple of the same stream of one operand.
@@ -45,6 +45,12 @@ enum Formula {
     Compare(Comparison),
     /// b or c by the value of a, given whether b and c have this stream.
     Choose(bool, bool),
+}
+
+impl Formula {
+    fn is_linear(self) -> bool {
+        matches!(self, Self::Multiple(..) | Self::Sum(..))
+    }
 }
 
 impl Rule {
@@ -134,7 +140,21 @@ impl<T: Real> Elementwise<T> {
         );
         // Only Leibniz's rule reads a stream again for the next, and so gains from small tiles.
         let tiled = formulas.iter().any(|formula| matches!(formula.1, Formula::FirstOrder));
-        let walk = Walk::new(&[shape, &[task.points]].concat(), &paths, tiled);
+        let mut shape = [shape, &[task.points]].concat();
+        // Where every stream is treated alike, the streams are just one more axis.
+        if formulas.len() == task.streams.count()
+            && formulas.iter().all(|formula| formula.1 == formulas[0].1 && formula.1.is_linear())
+        {
+            let strides = operands.iter().map(Operand::stride);
+            for (path, stride) in
+                paths.iter_mut().zip([task.result.stride].into_iter().chain(strides))
+            {
+                path.strides.insert(0, stride as isize);
+            }
+            shape.insert(0, formulas.len());
+            formulas = vec![(0, formulas[0].1)];
+        }
+        let walk = Walk::new(&shape, &paths, tiled);
         Ok(Self { operands, walk, result: task.result, formulas })
     }
 

@@ -55,7 +55,7 @@ impl<V, Rhs> Arithmetic<Rhs> for V where
 {
 }
 
-/// Only [`Vector`] is a [`Lanes`], which the raw reads and writes rely on.
+/// Every [`Lanes`] is this crate's, and is its lanes and nothing else, which the raw reads and writes rely on.
 pub trait Sealed {}
 
 impl<T: Real, S: Simd> Sealed for Vector<T, S> {}

@@ -10,9 +10,11 @@ use std::marker::PhantomData;
 use super::lanes::Real;
 use crate::{Error, Result};
 
-/// A cache line, which is also the widest vector. Buffers start on one, and one spare follows
-/// them, so that a whole vector can be read at any of their elements.
+/// A cache line, which is also the widest vector. Buffers start on one.
 pub(crate) const LINE_BYTES: usize = 64;
+/// The most lines that a kernel reads or writes at once. Streams are a multiple of this long, and
+/// as many spare lines follow each buffer.
+pub(crate) const ROW_LINES: usize = super::reverse::ROW_VECTORS;
 
 /// Numbers to read, which may belong to a buffer that is being written.
 #[derive(Clone, Copy)]
@@ -111,7 +113,8 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     pub fn new(bytes: usize) -> Result<Self> {
-        let words = zeros::<f64>((bytes + 2 * LINE_BYTES).div_ceil(size_of::<f64>()))?;
+        let words =
+            zeros::<f64>((bytes + (1 + ROW_LINES) * LINE_BYTES).div_ceil(size_of::<f64>()))?;
         Ok(Self { first: words.as_ptr().align_offset(LINE_BYTES), words })
     }
 

@@ -26,7 +26,7 @@ mod winograd;
 
 pub use dispatch::InstructionSet;
 pub use lanes::{Lanes, Real, Vector};
-pub(crate) use memory::{Arena, Buffer, LINE_BYTES};
+pub(crate) use memory::{Arena, Buffer, LINE_BYTES, ROW_LINES};
 pub use memory::{Span, Zeroable, zeros};
 pub(crate) use operand::{Argument, Place, Task, Weights};
 pub use special::{exp, sin_cos};

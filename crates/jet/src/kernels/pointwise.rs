@@ -6,6 +6,7 @@ use super::Kernel;
 use super::lanes::{Lanes, Real};
 use super::memory::{Arena, Span};
 use super::operand::{Argument, Operand, Place, Task};
+use super::reverse::{ROW_VECTORS, RowLanes, Wide};
 use super::taylor::expand;
 use super::walk::TILE;
 use crate::{Function, Result, Streams, unrolled, with_lanes};
@@ -31,43 +32,52 @@ impl<T: Real> Pointwise<T> {
     }
 
     #[inline(always)]
-    fn apply<V: Lanes<Scalar = T>>(&self, zero: V, arena: Arena) {
+    fn apply<V: RowLanes<Scalar = T>>(&self, zero: V, arena: Arena) {
         let (slopes, bends) = arena.scratch::<T>()[..2 * TILE].split_at(TILE);
         let (x, y) = (self.operand.stream(arena, 0), self.result.cells::<T>(arena));
         let (streams, stride, total) =
-            (self.streams, self.result.stride, self.len.next_multiple_of(V::LEN));
+            (self.streams, self.result.stride, self.len.next_multiple_of(Wide::<V>::LEN));
         for start in (0..total).step_by(TILE) {
             let (x, y, len) = (x.skip(start), &y[start..], TILE.min(total - start));
-            expand(zero, self.function, x, len, [y, slopes, bends]);
-            let (slopes, bends) = (Span::from(slopes), Span::from(bends));
-            unrolled!(streams for (0, false), (1, true), (2, false), (2, true), (3, true) => for at in (0..len).step_by(V::LEN) {
-                let derivatives = (zero.read(slopes, at), zero.read(bends, at));
-                chain(streams, stride, derivatives, x.skip(at), &y[at..]);
+            expand(Wide([zero; ROW_VECTORS]), self.function, x, len, [y, slopes, bends]);
+            let derivatives = [slopes, bends].map(Span::from);
+            unrolled!(streams for (0, false), (1, true), (2, false), (2, true), (3, true) => {
+                chain(zero, streams, stride, len, derivatives, x, y)
             });
         }
     }
 }
 
-/// ∂ᵢy = f′ ∂ᵢx and ∂ᵢⱼy = f′ ∂ᵢⱼx + f″ ∂ᵢx ∂ⱼx, for one vector. `y` may be `x`.
+/// ∂ᵢy = f′ ∂ᵢx and ∂ᵢⱼy = f′ ∂ᵢⱼx + f″ ∂ᵢx ∂ⱼx, for `len` numbers of each stream. `y` may be `x`.
 #[inline(always)]
 fn chain<V: Lanes>(
+    zero: V,
     streams: Streams,
     stride: usize,
-    (slope, bend): (V, V),
+    len: usize,
+    [slopes, bends]: [Span<V::Scalar>; 2],
     x: Span<V::Scalar>,
     y: &[Cell<V::Scalar>],
 ) {
-    for j in (0..streams.coordinates).rev() {
-        let along_j = slope.read(x, streams.first(j) * stride);
-        if streams.second_order {
-            let bent = bend * along_j;
-            for i in 0..=j {
-                let (along_i, at) =
-                    (slope.read(x, streams.first(i) * stride), streams.second(i, j) * stride);
-                bent.mul_add(along_i, slope * slope.read(x, at)).write(y, at);
+    let reach = (streams.count() - 1) * stride + len;
+    let (x, y) = (x.part(0, reach), &y[..reach]);
+    for at in (0..len / V::LEN).map(|vector| vector * V::LEN) {
+        let (slope, bend) = (zero.read(slopes, at), zero.read(bends, at));
+        for j in (0..streams.coordinates).rev() {
+            // SAFETY: each stream is below `count` and `at + LEN` is at most `len`, so every
+            // access is within `reach`, which was checked.
+            unsafe {
+                let along_j = zero.read_unchecked(x, streams.first(j) * stride + at);
+                let bent = bend * along_j;
+                for i in 0..if streams.second_order { j + 1 } else { 0 } {
+                    let along_i = zero.read_unchecked(x, streams.first(i) * stride + at);
+                    let second = streams.second(i, j) * stride + at;
+                    bent.mul_add(along_i, slope * zero.read_unchecked(x, second))
+                        .write_unchecked(y, second);
+                }
+                (slope * along_j).write_unchecked(y, streams.first(j) * stride + at);
             }
         }
-        (slope * along_j).write(y, streams.first(j) * stride);
     }
 }
 

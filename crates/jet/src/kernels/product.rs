@@ -192,6 +192,9 @@ impl<T: Real> Pass<'_, T> {
             let mut width = columns.len().min(widest);
             if packed {
                 width = (1..width).find(|&n| columns[n].b != first.b + n * V::LEN).unwrap_or(width);
+            } else if columns.len() < 2 * widest {
+                // Two even tiles keep more sums in flight than a whole one and a sliver.
+                width = columns.len().div_ceil(columns.len().div_ceil(widest));
             }
             macro_rules! tile {
                 ($width:literal) => {{
@@ -237,8 +240,9 @@ impl<T: Real> Pass<'_, T> {
             // SAFETY: the offset is at most `last[2]`, which `apply` has checked against C.
             each_sum!(m, n, at => sums[m][n] = unsafe { zero.read_unchecked(c.into(), at) });
         }
-        for &(mut in_a, mut in_b) in self.terms {
-            for _ in 0..depth.len {
+        for &(term_a, term_b) in self.terms {
+            for d in 0..depth.len {
+                let (in_a, in_b) = (term_a + d * depth.a, term_b + d * depth.b);
                 let mut vectors = [zero; N];
                 for n in 0..N {
                     // SAFETY: the offset is at most `last[1]`, which `apply` has checked against B.
@@ -251,8 +255,6 @@ impl<T: Real> Pass<'_, T> {
                         sums[m][n] = factor.mul_add(vectors[n], sums[m][n]);
                     }
                 }
-                in_a += depth.a;
-                in_b += depth.b;
             }
         }
         if columns.iter().all(|column| column.lanes == V::LEN) {

@@ -47,27 +47,36 @@ const fn alternating(n: usize) -> f64 {
     1.0 - 2.0 * (n % 2) as f64
 }
 
-/// eˣ as (s, q) with eˣ = s(1 + q), where s is a power of two and |q| < 0.42.
+/// eˣ as (s, q) with eˣ = s(1 + q), where s is a power of two and |q| < 0.42. x must not overflow.
 #[inline(always)]
 fn exp_parts<V: Lanes>(x: V) -> (V, V) {
     const LN_2_HIGH: f64 = 0.693145751953125;
     const LN_2_LOW: f64 = 1.4286068203094173e-6;
+    // The Chebyshev interpolants of (eʳ − 1 − r) / r² for |r| ≤ ln 2 / 2.
+    const SINGLE: &[f64] = &[0.5, 0.16666577, 0.0416665547, 0.00836317307, 0.00139261761];
+    #[rustfmt::skip]
+    const DOUBLE: &[f64] = &[
+        0.5000000000000001, 0.16666666666666669, 0.041666666666624164, 0.008333333333330065,
+        0.0013888888917196719, 0.00019841269863040545, 2.4801521322368692e-5, 2.7557268480310024e-6,
+        2.7620075879983367e-7, 2.5100375832561234e-8,
+    ];
     let bias = by_precision::<V, f64>(127.0, 1023.0);
-    // At these ends the exponent's bits are those of zero and of infinity.
-    let x = x.splat((bias + 1.0) * LN_2).min(x.splat(-bias * LN_2).max(x));
+    // At this end the exponent's bits are those of zero.
+    let x = x.splat(-bias * LN_2).max(x);
     // Adding 1.5·2^mantissa rounds x / ln 2 to a whole n, and leaves n + bias in the low bits.
     let rounder = (3_u64 << (V::Scalar::PRECISION.mantissa_bits() - 1)) as f64 + bias;
     let biased = x.mul_add(x.splat(LOG2_E), x.splat(rounder));
     let n = biased - rounder;
     let r = n.mul_add(x.splat(-LN_2_LOW), n.mul_add(x.splat(-LN_2_HIGH), x));
-    let terms = &series!(n => 1.0 / factorial(n + 2))[..by_precision::<V, _>(6, 12)];
+    let terms = by_precision::<V, _>(SINGLE, DOUBLE);
     (biased.low_bits_as_exponent(), polynomial(r, terms).mul_add(r * r, r))
 }
 
 /// eˣ. Subnormal results become zero.
 #[inline(always)]
 pub fn exp<V: Lanes>(x: V) -> V {
-    let (scale, rest) = exp_parts(x);
+    // At this end the exponent's bits are those of infinity.
+    let (scale, rest) = exp_parts(x.splat(by_precision::<V, f64>(128.0, 1024.0) * LN_2).min(x));
     scale * (rest + 1.0)
 }
 

@@ -8,15 +8,15 @@ mod transposes;
 use allocate::Allocator;
 
 use crate::error::ensure_shape;
-use crate::kernels::{Argument, Kernel, LINE_BYTES, Place, Task, Weights, kernel_for};
+use crate::kernels::{Argument, Kernel, LINE_BYTES, Place, ROW_LINES, Task, Weights, kernel_for};
 use crate::{Graph, NodeId, Op, Precision, Result, Streams};
 
 /// Above this many elements in one tensor, a vector of points no longer fits in cache.
 const LARGEST_FOR_POINT_LANES: usize = 1 << 14;
 /// The size to aim at for a block's largest tensor.
-const BLOCK_BYTES: usize = 96 << 10;
-/// The fewest and the most points in a block that has points in its lanes.
-const BLOCK_POINTS: (usize, usize) = (16, 256);
+const BLOCK_BYTES: usize = 160 << 10;
+/// The most points in a block. With more, small networks would leave the first-level cache.
+const MOST_POINTS: usize = 64;
 
 /// A graph, ready to be run on blocks of points by any number of threads.
 ///
@@ -75,6 +75,11 @@ impl Program {
     pub(crate) fn for_constant(graph: &Graph, node: NodeId) -> Result<Self> {
         let (graph, taps) = simplify::simplify(graph, &[node])?;
         Planner::new(&graph, &taps, Streams::VALUE, 1, true).plan()
+    }
+
+    /// The number that stands for a caller's points in all: callers with the same get the same plan.
+    pub fn size_class(points: usize) -> usize {
+        points.min(MOST_POINTS).next_power_of_two()
     }
 
     /// The number of points that are evaluated together.
@@ -164,9 +169,9 @@ impl<'a> Planner<'a> {
                 self.release(id);
             }
         }
-        // Two spare lines let a vector of either precision be read at the arena's last element.
+
         let scratch_line = self.allocator.lines;
-        let arena_bytes = (scratch_line + 2) * LINE_BYTES + scratch_bytes;
+        let arena_bytes = scratch_line * LINE_BYTES + scratch_bytes;
         Ok(Program {
             steps,
             streams: self.streams,
@@ -192,9 +197,11 @@ impl<'a> Planner<'a> {
     /// The cache lines of one stream of a node.
     fn stream_lines(&self, id: NodeId) -> usize {
         let node = &self.graph[id];
-        let lines = (node.size() * self.block * node.precision.bytes()).div_ceil(LINE_BYTES);
+        let lines = (node.size() * self.block * node.precision.bytes())
+            .div_ceil(LINE_BYTES)
+            .next_multiple_of(ROW_LINES);
         // Streams that lie a multiple of 1 KiB apart would compete for the same cache sets.
-        lines + usize::from(lines.is_multiple_of(16))
+        lines + if lines.is_multiple_of(16) { ROW_LINES } else { 0 }
     }
 
     /// A reshape stays where it is, and an elementwise result overwrites an operand that is spent.
@@ -245,6 +252,7 @@ fn block_size(graph: &Graph, computed: &[NodeId], streams: Streams, points: usiz
     }
     let largest = nodes().map(|node| node.size() * node.precision.bytes()).max().unwrap_or(0);
     let fitting = BLOCK_BYTES / (largest.max(1) * streams.count());
-    let (fewest, most) = BLOCK_POINTS;
-    1 << fitting.min(points.min(most).next_power_of_two()).clamp(fewest, most).ilog2()
+    let narrowest = nodes().map(|node| node.precision.bytes()).min().unwrap_or(1);
+    let (fewest, most) = (LINE_BYTES / narrowest, MOST_POINTS);
+    1 << fitting.min(Program::size_class(points)).clamp(fewest, most).ilog2()
 }

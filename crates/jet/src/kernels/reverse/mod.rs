@@ -10,3 +10,4 @@ mod wide;
 
 pub use affine::Affine;
 pub use rows::{ROW_VECTORS, Row, RowLanes, expand_rows};
+pub(super) use wide::Wide;

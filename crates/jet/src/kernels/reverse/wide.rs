@@ -6,11 +6,15 @@
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use super::{ROW_VECTORS, Row, RowLanes};
+use crate::kernels::lanes::Sealed;
 use crate::{Lanes, Real};
 
 /// A row of vectors, or of their masks.
 #[derive(Clone, Copy)]
-pub(super) struct Wide<V>(pub Row<V>);
+#[repr(transparent)]
+pub(crate) struct Wide<V>(pub Row<V>);
+
+impl<V: Sealed> Sealed for Wide<V> {}
 
 /// The row of an expression, in which `$n` is each position in turn.
 macro_rules! each {

@@ -168,6 +168,14 @@ def test_a_relu_polyhedron_has_its_curvature_in_its_vertices(mlp, seed):
     assert "scale" in pb.measure(model, pb.manifolds.plane(), grid=64)["output"].summary.advice
 
 
+def test_relative_stretch_does_not_see_the_coordinates(mlp):
+    triple = mlp([(3 * np.eye(3), np.full(3, 50.0))], "Relu")
+    skewed = pb.Manifold(dict.fromkeys("uv", pb.Interval(0, 1)), ["9*u + v", "exp(v)", "u*v"])
+    geometry = pb.measure(triple, skewed, grid=5, curvature=False)
+    np.testing.assert_allclose(geometry["output"].relative_stretch, 3, 1e-13)
+    assert "constant at 3" in geometry.figure(fields="relative_stretch").to_svg()
+
+
 def test_the_fisher_metric_of_logits():
     line = pb.Manifold({"t": pb.Interval(-30, 30)}, ["t", "0"])
     geometry = pb.measure(None, line, grid=61, ambient="fisher")

@@ -73,8 +73,8 @@ class Geometry(Mapping[str, Layer]):
 
         Args:
             layers: The layers to show. By default all, up to 24.
-            fields: The rows: "stretch", which is √tr g, or any field. By default stretch and
-                curvature.
+            fields: The rows: "stretch", which is √tr g, "relative_stretch", or any field. By
+                default stretch and curvature.
             slice: Values at which to hold coordinates fixed. Of more than two that remain, the
                 later ones are held at their middle.
             shared_colors: Whether all layers share one colour range.

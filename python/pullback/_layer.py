@@ -81,6 +81,11 @@ class Layer:
         """The singular values of the Jacobian in descending order, with shape (…, k)."""
         return self["stretches"]
 
+    @cached_property
+    def relative_stretch(self) -> Array:
+        """√(tr(g₀⁻¹g) / k), with g₀ the metric of "input": how much a step there is magnified."""
+        return self._result.relative_stretch(self.name)
+
     @property
     def curvature(self) -> Array:
         """Gaussian curvature; the mean sectional curvature for k > 2, and 0 for a curve."""

@@ -98,6 +98,14 @@ impl Geometry {
         .into_any())
     }
 
+    fn relative_stretch<'py>(
+        &self,
+        py: Python<'py>,
+        layer: &str,
+    ) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+        Ok(py.detach(|| self.0.relative_stretch(self.0.layer(layer)?)).or_raise()?.into_pyarray(py))
+    }
+
     fn status<'py>(&self, py: Python<'py>, layer: &str) -> PyResult<Bound<'py, PyArrayDyn<u8>>> {
         Ok(self.0.layer(layer).or_raise()?.status().to_pyarray(py))
     }

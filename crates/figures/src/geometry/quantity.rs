@@ -5,11 +5,14 @@ use pullback_geometry::{Field, Geometry};
 use crate::number::{subscript, superscript};
 use crate::{Error, Result};
 
-/// Something to draw for each layer. It parses from `"stretch"` or the name of a field.
+/// Something to draw for each layer. It parses from `"stretch"`, `"relative_stretch"` or the name
+/// of a field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quantity {
     /// √tr g, the root of the summed squares of the stretches.
     Stretch,
+    /// The stretch per unit of distance in the layer `"input"`.
+    RelativeStretch,
     /// A field of the result, with a row for each of its distinct components.
     Field(Field),
 }
@@ -24,11 +27,14 @@ impl std::str::FromStr for Quantity {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        if name == "stretch" {
-            return Ok(Self::Stretch);
+        match name {
+            "stretch" => return Ok(Self::Stretch),
+            "relative_stretch" | "relative-stretch" => return Ok(Self::RelativeStretch),
+            _ => {}
         }
         name.parse().map(Self::Field).map_err(|_: pullback_geometry::Error| {
-            let known = ["stretch"].into_iter().chain(Field::ALL.map(Field::name));
+            let known =
+                ["stretch", "relative_stretch"].into_iter().chain(Field::ALL.map(Field::name));
             pullback_geometry::Error::unknown("a figure", "field", name, known).into()
         })
     }
@@ -66,7 +72,7 @@ impl Component {
     /// The field that it is read from.
     pub fn field(&self) -> Field {
         match self.quantity {
-            Quantity::Stretch => Field::Trace,
+            Quantity::Stretch | Quantity::RelativeStretch => Field::Trace,
             Quantity::Field(field) => field,
         }
     }
@@ -109,7 +115,11 @@ fn distinct_indices(quantity: Quantity, k: usize) -> Result<Vec<Vec<usize>>> {
 }
 
 fn label(quantity: Quantity, indices: &[usize], k: usize) -> String {
-    let Quantity::Field(field) = quantity else { return "stretch √tr g".into() };
+    let field = match quantity {
+        Quantity::Stretch => return "stretch √tr g".into(),
+        Quantity::RelativeStretch => return "stretch relative to the input".into(),
+        Quantity::Field(field) => field,
+    };
     let lower = |indices: &[usize]| {
         let numbers: Vec<_> = indices.iter().map(|index| subscript(index + 1)).collect();
         numbers.join(if k > 9 { "," } else { "" })

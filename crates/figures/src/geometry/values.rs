@@ -32,12 +32,17 @@ impl<'a> Values<'a> {
         section: &Section,
     ) -> Result<Self> {
         let reader = Reader { geometry, layer, points: &section.points };
-        let mut numbers = reader.read(component.field(), &component.indices)?;
+        let mut numbers = if component.quantity == Quantity::RelativeStretch {
+            let ratios = geometry.relative_stretch(layer)?.into_raw_vec_and_offset().0;
+            section.points.iter().map(|&point| ratios[point]).collect()
+        } else {
+            reader.read(component.field(), &component.indices)?
+        };
         for number in &mut numbers {
             *number = match component.quantity {
                 _ if !number.is_finite() => f64::NAN,
                 Quantity::Stretch => number.sqrt(),
-                Quantity::Field(_) => *number,
+                _ => *number,
             };
         }
         // Weights are mostly stored in float32, so even float64 has its noise in the seventh digit.

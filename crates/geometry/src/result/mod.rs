@@ -2,6 +2,7 @@
 
 mod field;
 mod layer;
+mod relative;
 mod summary;
 mod table;
 

@@ -30,7 +30,7 @@ impl PortraitOptions {
     /// The field that the portrait must hold.
     pub fn measured_field(&self) -> Field {
         match self.field {
-            Quantity::Stretch => Field::Trace,
+            Quantity::Stretch | Quantity::RelativeStretch => Field::Trace,
             Quantity::Field(field) => field,
         }
     }

@@ -10,6 +10,7 @@ from pullback import analyses, manifolds, tasks
 from pullback._comparison import Comparison, compare
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
 from pullback._figure import Figure
+from pullback._fit import Fit, fit
 from pullback._geometry import Geometry, load
 from pullback._jet import Jet, jet
 from pullback._layer import Layer, Status, Summary
@@ -27,6 +28,7 @@ __all__ = [
     "Comparison",
     "Figure",
     "FileError",
+    "Fit",
     "Geodesic",
     "Geometry",
     "InputError",
@@ -46,6 +48,7 @@ __all__ = [
     "UnknownNameError",
     "analyses",
     "compare",
+    "fit",
     "jet",
     "load",
     "load_model",

@@ -25,6 +25,10 @@ class Status(enum.IntEnum):
     """The network overflowed or gave NaN."""
     KINKED = 4
     """The layer has kinks, and is not a surface on a grid on which to average them."""
+    INDEFINITE = 5
+    """A fit's metric, which is a product of two noisy halves, is not positive definite."""
+    UNSUPPORTED = 6
+    """A fit has no trials nearby, or too few conditions for a second derivative."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +124,21 @@ class Layer:
     def riemann(self) -> Array:
         """Rᵢⱼₖₗ, with R₁₂₁₂ = K det g. Ask for it with `measure(…, fields="riemann")`."""
         return self["riemann"]
+
+    @cached_property
+    def metric_interval(self) -> Array:
+        """The 95% interval of a fit's metric, with shape (2, …, k, k)."""
+        return self._result.interval(self.name, "metric")
+
+    @cached_property
+    def trace_interval(self) -> Array:
+        """The 95% interval of a fit's trace, with shape (2, …)."""
+        return self._result.interval(self.name, "trace")
+
+    @cached_property
+    def curvature_interval(self) -> Array:
+        """The 95% interval of a fit's curvature, with shape (2, …). It can be unbounded."""
+        return self._result.interval(self.name, "curvature")
 
     @cached_property
     def status(self) -> NDArray[np.uint8]:

@@ -17,6 +17,22 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
+def settings_of(
+    manifold: Manifold, grid: object, points: object, curvature: bool, fields: object
+) -> dict[str, Any]:
+    """Where and what to measure as the native module takes it, with defaults for the rest."""
+    if grid is not None and points is not None:
+        raise InputError("both a grid and points were given", "give one of them")
+    return {
+        "grid": [] if grid is None else several(_arguments.count, "grid", grid),
+        "points": None if points is None else _arguments.points(points, manifold.dimension),
+        "curvature": bool(curvature),
+        "fields": several(_arguments.text, "fields", fields),
+        "ambient": "euclidean",
+        **dict.fromkeys(["layers", "dtype", "scale"]),
+    }
+
+
 def measure(
     model: "ModelLike | None",
     manifold: Manifold,
@@ -63,20 +79,14 @@ def measure(
         progress: Whether to show the progress of long runs, or a function of (done, total).
     """
     manifold = _arguments.instance("manifold", manifold, Manifold)
-    if grid is not None and points is not None:
-        raise InputError("both a grid and points were given", "give one of them")
     if executor is not None and checkpoint is not None:
         raise InputError("a run on an executor cannot keep a checkpoint", "give one of them")
     names = None if layers is None else several(_arguments.text, "layers", layers)
-    settings = {
-        "grid": [] if grid is None else several(_arguments.count, "grid", grid),
-        "points": None if points is None else _arguments.points(points, manifold.dimension),
+    settings = settings_of(manifold, grid, points, curvature, fields) | {
         "layers": names,
         "dtype": _arguments.dtype(dtype),
         "ambient": _arguments.text("ambient", ambient),
-        "curvature": bool(curvature),
         "scale": None if scale is None else several(_arguments.number, "scale", scale),
-        "fields": several(_arguments.text, "fields", fields),
     }
     network = manifold._model(model, names, vary, inputs)
     measurement = _native.Measurement(network and network._native, manifold._native, settings)

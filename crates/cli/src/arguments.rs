@@ -41,5 +41,6 @@ commands! {
     Paper in paper,
     Geodesic in geodesic,
     Compare in compare,
+    Fit in fit,
     Completions in completions,
 }

@@ -10,6 +10,7 @@ mod compare;
 mod components;
 mod error;
 mod files;
+mod fit;
 mod jet;
 mod linear;
 mod manifold;
@@ -29,6 +30,7 @@ pub use compare::{Comparison, ComparisonMaps, compare, compare_layers};
 pub use components::{PrincipalComponents, principal_components};
 pub use error::{Error, Result};
 pub use files::{abandon_writes, check_writable, read_numbers, write_atomically};
+pub use fit::{Columns, Fit, FitOptions, Recording, Trials, fit};
 pub use jet::{Jet, jet};
 pub use manifold::{
     Coordinate, Edge, Embedding, ImageOptions, Manifold, ManifoldInfo, Warp, evaluate_constant,

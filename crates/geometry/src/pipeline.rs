@@ -45,8 +45,9 @@ impl Pipeline {
             "name a layer, or leave the list out"
         );
         let (embedding, input) = manifold.graph();
-        let mut graph = embedding.clone();
-        let (network, ambients) = model.lower_in(manifold.shape(), &names, ambient)?;
+        let (mut graph, input) =
+            (embedding.clone(), if model.takes_coordinates { Graph::INPUT } else { input });
+        let (network, ambients) = model.lower_in(graph.shape(input), &names, ambient)?;
         let precision = dtype.unwrap_or_else(|| default_precision(&network));
         let (names, nodes): (Vec<_>, Vec<_>) = network.layers.into_iter().unzip();
         let rounded = graph.round_to(precision, input)?;

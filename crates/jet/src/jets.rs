@@ -85,6 +85,13 @@ pub struct Group<'a, V> {
 }
 
 impl<V: Lanes<Scalar = f64>> Group<'_, V> {
+    /// The first and the second half of the units, each of which must fill whole vectors.
+    #[inline(always)]
+    pub fn halves(&self) -> [Self; 2] {
+        let len = self.len / 2;
+        [Self { len, ..*self }, Self { len, first: self.first + len * self.step, ..*self }]
+    }
+
     /// Turns a sum over a stream's vectors into the sum over the units of each point.
     #[inline(always)]
     pub fn total(&self, sum: V) -> V {

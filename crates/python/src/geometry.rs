@@ -106,6 +106,20 @@ impl Geometry {
         Ok(py.detach(|| self.0.relative_stretch(self.0.layer(layer)?)).or_raise()?.into_pyarray(py))
     }
 
+    fn interval<'py>(
+        &self,
+        py: Python<'py>,
+        layer: &str,
+        field: &str,
+    ) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+        Ok(self
+            .0
+            .layer(layer)
+            .and_then(|layer| layer.interval(field.parse()?))
+            .or_raise()?
+            .to_pyarray(py))
+    }
+
     fn status<'py>(&self, py: Python<'py>, layer: &str) -> PyResult<Bound<'py, PyArrayDyn<u8>>> {
         Ok(self.0.layer(layer).or_raise()?.status().to_pyarray(py))
     }

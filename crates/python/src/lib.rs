@@ -6,6 +6,7 @@ mod analyses;
 mod comparison;
 mod error;
 mod figure;
+mod fit;
 mod geometry;
 mod manifold;
 mod measure;
@@ -33,6 +34,8 @@ mod _native {
     use super::comparison::Comparison;
     #[pymodule_export]
     use super::figure::Figure;
+    #[pymodule_export]
+    use super::fit::Fit;
     #[pymodule_export]
     use super::geometry::Geometry;
     #[pymodule_export]

@@ -51,6 +51,9 @@ struct LayerEntry {
     /// What the names of its arrays begin with. A layer's own name can be any text.
     prefix: String,
     fields: Vec<Field>,
+    /// The fields that also have an interval.
+    #[serde(default)]
+    intervals: Vec<Field>,
 }
 
 impl Geometry {
@@ -72,6 +75,7 @@ impl Geometry {
             layer: layer.without_arrays(),
             prefix: format!("layer{index}/"),
             fields: layer.fields().collect(),
+            intervals: layer.intervals.keys().copied().collect(),
         };
         let manifest = Manifest {
             version: Version { format: FORMAT.into(), format_version: FORMAT_VERSION },
@@ -107,6 +111,12 @@ impl Geometry {
                 for (index, layer) in self.layers.iter().enumerate() {
                     for field in layer.fields() {
                         archive.add_array(format!("layer{index}/{field}"), &layer.field(field)?)?;
+                    }
+                    for &field in layer.intervals.keys() {
+                        archive.add_array(
+                            format!("layer{index}/{field}_interval"),
+                            &layer.interval(field)?,
+                        )?;
                     }
                     archive.add_array(format!("layer{index}/status"), &layer.status())?;
                 }
@@ -193,7 +203,7 @@ impl<R: Read + Seek> Reader<'_, R> {
     }
 
     fn layer(&mut self, entry: LayerEntry, shape: &[usize], k: usize) -> Result<Layer> {
-        let LayerEntry { mut layer, prefix, fields } = entry;
+        let LayerEntry { mut layer, prefix, fields, intervals } = entry;
         (layer.shape, layer.dimension) = (shape.to_vec(), k);
         let mut needed = vec![Field::Metric, Field::Stretches];
         if fields.iter().any(|field| field.needs_curvature()) {
@@ -203,6 +213,12 @@ impl<R: Read + Seek> Reader<'_, R> {
         for field in std::collections::BTreeSet::from_iter(needed) {
             let shape = [shape, &vec![k; field.rank()]].concat();
             layer.fields.insert(field, self.values(&format!("{prefix}{field}"), &shape)?);
+        }
+        for field in intervals {
+            let shape = [&[2], shape, &vec![k; field.rank()]].concat();
+            layer
+                .intervals
+                .insert(field, self.values(&format!("{prefix}{field}_interval"), &shape)?);
         }
         layer.status = self.values(&format!("{prefix}status"), shape)?;
         let known_codes = layer.status.iter().all(|&code| usize::from(code) < Status::ALL.len());
@@ -231,14 +247,7 @@ impl<R: Read + Seek> Reader<'_, R> {
     }
 
     fn array<T: ReadableElement>(&mut self, key: &str) -> Result<ArrayD<T>> {
-        let mut read = || -> std::result::Result<_, Box<dyn std::error::Error>> {
-            let entry = self.archive.by_name(&format!("{key}.npy"))?;
-            let (size, mut bytes) = (entry.size(), Vec::new());
-            bytes.try_reserve_exact(size as usize)?;
-            // One byte more reaches the end of the entry, where its checksum is verified.
-            entry.take(size.saturating_add(1)).read_to_end(&mut bytes)?;
-            Ok(npy::parse(&bytes)?)
-        };
-        read().map_err(|cause| damaged(self.name, format!("{key}: {cause}")))
+        let array = npy::entry(&mut self.archive, key).and_then(|bytes| Ok(npy::parse(&bytes)?));
+        array.map_err(|cause| damaged(self.name, format!("{key}: {cause}")))
     }
 }

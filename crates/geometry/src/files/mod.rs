@@ -5,4 +5,5 @@ mod atomic;
 mod npy;
 
 pub use atomic::{abandon_writes, check_writable, write_atomically};
+pub(crate) use npy::read_named_numbers;
 pub use npy::read_numbers;

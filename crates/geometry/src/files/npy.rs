@@ -1,10 +1,12 @@
 //! Reading NumPy arrays without trusting the sizes that their headers claim.
 
+use std::io::{Read, Seek};
 use std::path::Path;
 
 use ndarray::ArrayD;
 use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadNpyError, ReadNpyExt, ReadableElement};
+use zip::ZipArchive;
 
 use crate::{Error, Result};
 
@@ -21,12 +23,43 @@ pub(super) fn parse<T: ReadableElement>(
 
 /// The array in a `.npy` file of floating-point or whole numbers.
 pub fn read_numbers(path: &Path) -> Result<ArrayD<f64>> {
-    let bytes = std::fs::read(path).map_err(Error::file("read", path))?;
-    let mut array = parse::<f64>(&bytes);
+    as_numbers(&std::fs::read(path).map_err(Error::file("read", path))?, path)
+}
+
+/// One of the arrays in a `.npz` file.
+pub(crate) fn read_named_numbers(path: &Path, key: &str) -> Result<ArrayD<f64>> {
+    let file = std::fs::File::open(path).map_err(Error::file("read", path))?;
+    let bytes = ZipArchive::new(std::io::BufReader::new(file))
+        .map_err(Into::into)
+        .and_then(|mut archive| entry(&mut archive, key));
+    let help = format!("write it with numpy.savez, and name an array {key:?}");
+    as_numbers(
+        &bytes.map_err(|cause| {
+            Error::invalid(format!("cannot read {key:?} in {}: {cause}", path.display()), help)
+        })?,
+        path,
+    )
+}
+
+/// The bytes of one array in an archive.
+pub(super) fn entry(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    key: &str,
+) -> std::result::Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let entry = archive.by_name(&format!("{key}.npy"))?;
+    let (size, mut bytes) = (entry.size(), Vec::new());
+    bytes.try_reserve_exact(size as usize)?;
+    // One byte more reaches the end of the entry, where its checksum is verified.
+    entry.take(size.saturating_add(1)).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn as_numbers(bytes: &[u8], path: &Path) -> Result<ArrayD<f64>> {
+    let mut array = parse::<f64>(bytes);
     macro_rules! or_as {
         ($($type:ty),*) => {$(
             if matches!(array, Err(ReadNpyError::WrongDescriptor(_))) {
-                array = parse::<$type>(&bytes).map(|array| array.mapv(|value| value as f64));
+                array = parse::<$type>(bytes).map(|array| array.mapv(|value| value as f64));
             }
         )*};
     }

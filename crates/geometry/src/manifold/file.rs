@@ -168,8 +168,11 @@ impl Manifold {
                 let image = image.manifold(folder)?;
                 return Ok(file.euler_characteristic.into_iter().fold(image, Self::closed));
             }
+            // The coordinates alone are their own embedding, and all that a fit needs.
+            (None, None) if !coordinates.is_empty() => return Self::of_coordinates(coordinates),
             _ => {
-                let message = "it needs an [embedding] table, or else an [image] table alone";
+                let message =
+                    "it needs [coordinates] with an [embedding], or else an [image] table alone";
                 return Err(Error::invalid(format!("{}: {message}", path.display()), EXAMPLE));
             }
         };

@@ -97,6 +97,15 @@ impl Manifold {
         })
     }
 
+    /// The manifold whose input is its coordinates themselves.
+    pub fn of_coordinates(coordinates: Vec<Coordinate>) -> Result<Self> {
+        let corners =
+            ndarray::Array2::from_shape_fn((coordinates.len() + 1, coordinates.len()), |(i, j)| {
+                f64::from(i == j + 1)
+            });
+        Self::span_over(coordinates, &corners.into_dyn().outer_iter().collect::<Vec<_>>())
+    }
+
     /// The manifold that a layer of a network, such as a decoder, makes of the coordinates.
     pub fn from_model(coordinates: Vec<Coordinate>, model: &Model, layer: &str) -> Result<Self> {
         let embedding = Embedding::Model { name: model.name().into(), layer: layer.into() };

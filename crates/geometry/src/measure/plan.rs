@@ -24,6 +24,7 @@ const TASK_OPERATIONS: f64 = 3e6;
 pub struct Measurement {
     pub(super) settings: Settings,
     pub(super) streams: Streams,
+    pub(super) is_signed: bool,
     pub(super) compiled: Arc<Compiled>,
     /// The result, with no numbers in it yet.
     pub(super) outline: Geometry,
@@ -59,6 +60,7 @@ impl Measurement {
             shape: settings.sampling.shape().to_vec(),
             dimension: k,
             fields: Default::default(),
+            intervals: Default::default(),
             status: Vec::new(),
         };
         let outline = Geometry {
@@ -77,6 +79,7 @@ impl Measurement {
         Ok(Self {
             settings,
             streams,
+            is_signed: model.is_some_and(|model| model.is_signed),
             compiled,
             outline,
             operations_per_point,

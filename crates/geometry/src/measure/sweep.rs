@@ -57,7 +57,8 @@ impl Measurement {
                 for _ in 0..task.parts.len() {
                     // The taps end early only if the job is given up.
                     let Some((layer, jets)) = workspace.next_tap() else { return Ok(()) };
-                    let (part, limits) = (&mut task.parts[layer], Limits::of(&jets));
+                    let (part, limits) =
+                        (&mut task.parts[layer], Limits::of(&jets).signed(self.is_signed));
                     for offset in (0..points).step_by(V::LEN) {
                         let slots = Slots {
                             first: first + offset - task.points.start,

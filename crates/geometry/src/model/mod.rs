@@ -22,6 +22,10 @@ use crate::{Error, Result};
 pub struct Model {
     name: String,
     source: Source,
+    /// Whether its input is a manifold's coordinates, and not their embedding.
+    pub(crate) takes_coordinates: bool,
+    /// Whether the second half of each layer's units counts negatively in inner products.
+    pub(crate) is_signed: bool,
     pub(crate) last_compiled: LastCompiled,
 }
 
@@ -57,11 +61,22 @@ impl Model {
 
     /// A model from one that the importer has read.
     pub fn from_onnx(name: impl Into<String>, model: OnnxModel) -> Self {
+        Self::new(name.into(), Source::Onnx(model))
+    }
+
+    fn new(name: String, source: Source) -> Self {
         Self {
-            name: name.into(),
-            source: Source::Onnx(model),
+            name,
+            source,
+            takes_coordinates: false,
+            is_signed: false,
             last_compiled: LastCompiled::default(),
         }
+    }
+
+    /// The model as a function of the coordinates, which are then no layer to measure by default.
+    pub(crate) fn of_coordinates(self) -> Self {
+        Self { takes_coordinates: true, ..self }
     }
 
     /// A model from a graph. Its input is the layer `"input"`, and its last layer is also `"output"`.
@@ -69,11 +84,7 @@ impl Model {
         if network.layers.iter().all(|(name, _)| name != "input") {
             network.layers.insert(0, ("input".into(), Graph::INPUT));
         }
-        Self {
-            name: name.into(),
-            source: Source::Network(Arc::new(network)),
-            last_compiled: LastCompiled::default(),
-        }
+        Self::new(name.into(), Source::Network(Arc::new(network)))
     }
 
     /// The name that results record, such as that of its file.
@@ -112,9 +123,11 @@ impl Model {
                 .iter()
                 .map(|layer| listing(&layer.name, &layer.operator, layer.default))
                 .collect(),
-            Source::Network(network) => {
-                network.layers.iter().map(|(name, _)| listing(name, "", true)).collect()
-            }
+            Source::Network(network) => network
+                .layers
+                .iter()
+                .map(|(name, _)| listing(name, "", name != "input" || !self.takes_coordinates))
+                .collect(),
         }
     }
 

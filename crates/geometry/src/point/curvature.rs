@@ -124,7 +124,7 @@ impl<V: Doubles> Curvature<V> {
                 self.trace_weights[m] = self.inverse_metric[m] * if i == j { 1.0 } else { 2.0 };
                 let (whole, normal) =
                     (frame.products[pair_index(stream, stream)], second.dot((i, j), (i, j)));
-                self.lengths[m] = (whole.sqrt(), normal.abs().sqrt());
+                self.lengths[m] = (whole.abs().sqrt(), normal.abs().sqrt());
             }
         }
         self.trace(second);

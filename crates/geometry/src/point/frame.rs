@@ -9,7 +9,7 @@
 //!
 //! The splitting can be had from inner products alone, or with twice the digits from the streams.
 
-use pullback_jet::{Group, pair_count, pair_index};
+use pullback_jet::{Group, Streams, pair_count, pair_index};
 
 use super::{Doubles, safe_reciprocal};
 
@@ -96,6 +96,19 @@ impl<V: Doubles> Frame<V> {
             sum = self.metric(i, i).mul_add(self.inverse_metric(k, i, i), sum);
         }
         sum * (1.0 / k as f64)
+    }
+
+    /// Sets the products to those of the first half of the units less those of the second, and
+    /// returns a sum of the values.
+    #[inline(always)]
+    pub fn signed_products(&mut self, streams: Streams, group: &Group<V>) -> V {
+        let [positive, negative] = group.halves();
+        let values = positive.inner_products(streams, &mut self.products)
+            + negative.inner_products(streams, &mut self.refined);
+        for n in 0..self.products.len() {
+            self.products[n] = self.products[n] - self.refined[n];
+        }
+        values
     }
 
     /// Splits `count` streams by Gaussian elimination on their inner products.

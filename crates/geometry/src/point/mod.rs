@@ -43,6 +43,8 @@ pub(crate) struct Limits {
     mark_above: f64,
     /// The shortest squared tangent that has all its digits.
     shortest: f64,
+    /// Whether the second half of the units counts negatively in every inner product.
+    is_signed: bool,
 }
 
 impl Limits {
@@ -56,7 +58,12 @@ impl Limits {
             shortest: (precision.smallest_normal() / precision.epsilon())
                 .powi(2)
                 .max(SMALLEST_SQUARE),
+            is_signed: false,
         }
+    }
+
+    pub fn signed(self, is_signed: bool) -> Self {
+        Self { is_signed, ..self }
     }
 }
 
@@ -98,13 +105,22 @@ impl<V: Doubles> PointGeometry<V> {
         limits: Limits,
     ) {
         let group = jets.group(zero, first);
-        let values = group.inner_products(streams, &mut self.frame.products);
+        let values = if limits.is_signed {
+            apart!(zero => self.frame.signed_products(streams, &group))
+        } else {
+            group.inner_products(streams, &mut self.frame.products)
+        };
         apart!(zero => unrolled!(streams for (2, true) => self.frame.split_products(streams.coordinates, streams.count() - 1)));
         self.measure(streams, limits);
 
         // Inner products square the condition number. Where that costs digits, go to the streams.
         let finite = self.checksum(streams, values).is_finite();
-        let refine = finite & !self.is_precise(streams, limits);
+        // A signed product is an estimate, whose noise is far above any rounding.
+        let refine = if limits.is_signed {
+            zero.lt(zero)
+        } else {
+            finite & !self.is_precise(streams, limits)
+        };
         if V::any(refine) {
             let k = streams.coordinates;
             apart!(zero => self.frame.split_streams(k, streams.count() - 1, &group, refine));
@@ -127,6 +143,9 @@ impl<V: Doubles> PointGeometry<V> {
             self.mark(!(sectional + squared_trace).is_finite(), Status::Overflow);
         }
         self.mark(self.is_singular(streams.coordinates, limits), Status::Singular);
+        for a in 0..if limits.is_signed { streams.coordinates } else { 0 } {
+            self.mark(self.frame.pivot(a).lt(zero), Status::Indefinite);
+        }
         self.mark(!finite, Status::Overflow);
     }
 

@@ -121,16 +121,28 @@ pub enum Status {
     Overflow = 3,
     /// The layer has kinks, and is not a surface on a grid on which to average them.
     Kinked = 4,
+    /// A fit's metric, which is a product of two noisy halves, is not positive definite.
+    Indefinite = 5,
+    /// A fit has no trials nearby, or too few conditions for a second derivative.
+    Unsupported = 6,
 }
 
 impl Status {
     /// Every status, in the order of their codes.
-    pub const ALL: [Self; 5] =
-        [Self::Ok, Self::Singular, Self::Rounding, Self::Overflow, Self::Kinked];
+    pub const ALL: [Self; 7] = [
+        Self::Ok,
+        Self::Singular,
+        Self::Rounding,
+        Self::Overflow,
+        Self::Kinked,
+        Self::Indefinite,
+        Self::Unsupported,
+    ];
 
     /// One word for it.
     pub fn name(self) -> &'static str {
-        ["ok", "singular", "rounding", "overflow", "kinked"][self as usize]
+        ["ok", "singular", "rounding", "overflow", "kinked", "indefinite", "unsupported"]
+            [self as usize]
     }
 
     /// What it means, and what to do about it.
@@ -142,6 +154,12 @@ impl Status {
             }
             Self::Rounding => {
                 "rounding has eaten the digits of the curvature; float64 keeps more than float32"
+            }
+            Self::Indefinite => {
+                "the noise outweighs the signal in some direction, so the metric is not positive"
+            }
+            Self::Unsupported => {
+                "there are no trials nearby, or too few conditions for a second derivative"
             }
             Self::Overflow => "the network overflowed or gave NaN",
             Self::Kinked => {

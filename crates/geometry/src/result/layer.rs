@@ -26,6 +26,9 @@ pub struct Layer {
     /// The fields that are not derived, in row-major order.
     #[serde(skip)]
     pub(crate) fields: BTreeMap<Field, Vec<f64>>,
+    /// For a fit: the lower ends of a field's intervals, then the upper ends.
+    #[serde(skip)]
+    pub(crate) intervals: BTreeMap<Field, Vec<f64>>,
     #[serde(skip)]
     pub(crate) status: Vec<u8>,
 }
@@ -76,6 +79,7 @@ impl Layer {
             resolution: self.resolution.clone(),
             shape: Vec::new(),
             fields: BTreeMap::new(),
+            intervals: BTreeMap::new(),
             status: Vec::new(),
             ..*self
         }
@@ -127,6 +131,17 @@ impl Layer {
     /// The fields that were measured.
     pub fn fields(&self) -> impl Iterator<Item = Field> {
         Field::ALL.into_iter().filter(|&field| self.fields.contains_key(&source(field)))
+    }
+
+    /// The 95% interval of a fit's metric, trace or curvature, with its two ends on the first axis.
+    pub fn interval(&self, field: Field) -> Result<ArrayViewD<'_, f64>> {
+        let help = "a fit with a bootstrap has intervals for its metric, trace and curvature";
+        let ends = self
+            .intervals
+            .get(&field)
+            .ok_or_else(|| Error::invalid(format!("the field {field} has no interval"), help))?;
+        let shape = [&[2], &self.shape[..], &vec![self.dimension; field.rank()]].concat();
+        Ok(ArrayViewD::from_shape(shape, ends).expect("an interval fills its shape"))
     }
 
     /// One field, with the axes of the points first.

@@ -1,0 +1,82 @@
+//! Marking the points of which the trials say too little.
+
+use std::collections::HashSet;
+
+use ndarray::ArrayView2;
+
+use super::trials::Design;
+use crate::{Coordinate, Field, Geometry, Status};
+
+/// Which cells of a coarse grid hold a trial. A point is supported within two cells of one.
+pub(super) struct Support {
+    coordinates: Vec<Coordinate>,
+    cells: Vec<i64>,
+    occupied: HashSet<[i64; 3]>,
+    /// Whether every coordinate takes enough values for a second derivative.
+    has_bends: bool,
+}
+
+impl Support {
+    /// `frequency` is the highest that the fit follows.
+    pub fn new(design: &Design, points: ArrayView2<f64>, frequency: f64) -> Self {
+        let axes = || design.coordinates.iter().zip(&design.levels);
+        // A quarter of a wave, but no less than the gaps that evenly spread trials leave by chance.
+        let chance = (10.0 / points.nrows() as f64).powf(1.0 / points.ncols() as f64) / 2.0;
+        let reach = |(coordinate, &levels): (&Coordinate, &usize)| {
+            let gaps = levels - usize::from(!coordinate.periodic);
+            (0.25 / frequency).min(0.06).max(chance).max(0.5 / gaps as f64)
+        };
+        let mut support = Self {
+            coordinates: design.coordinates.clone(),
+            cells: axes().map(|axis| ((2.0 / reach(axis)) as i64).max(1)).collect(),
+            occupied: HashSet::new(),
+            has_bends: axes()
+                .all(|(coordinate, &levels)| levels >= if coordinate.periodic { 5 } else { 4 }),
+        };
+        support.occupied =
+            points.rows().into_iter().map(|point| support.cell(&point.to_vec(), [0; 3])).collect();
+        support
+    }
+
+    /// The cell at an offset from that of a point.
+    fn cell(&self, point: &[f64], offset: [i64; 3]) -> [i64; 3] {
+        std::array::from_fn(|axis| {
+            let Some(coordinate) = self.coordinates.get(axis) else { return 0 };
+            let share = (point[axis] - coordinate.low) / coordinate.length();
+            let cell =
+                ((share * self.cells[axis] as f64).floor() as i64).saturating_add(offset[axis]);
+            if coordinate.periodic { cell.rem_euclid(self.cells[axis]) } else { cell }
+        })
+    }
+
+    fn has_trials_near(&self, point: &[f64]) -> bool {
+        let offset =
+            |n: i64| [n % 5, n / 5 % 5, n / 25].map(|digit| [0, -1, 1, -2, 2][digit as usize]);
+        (0..5_i64.pow(point.len() as u32))
+            .any(|n| self.occupied.contains(&self.cell(point, offset(n))))
+    }
+
+    /// Blanks every field far from the trials, and the curvature if there are too few conditions.
+    pub fn mark(&self, geometry: &mut Geometry) {
+        let (k, points) = (self.coordinates.len(), geometry.points());
+        let (layer, count) = (&mut geometry.layers[0], points.len() / k);
+        let has_curvature = layer.fields.contains_key(&Field::Curvature);
+        for (n, point) in
+            points.as_slice().expect("points are in row-major order").chunks(k).enumerate()
+        {
+            let near = self.has_trials_near(point);
+            if near && (self.has_bends || !has_curvature) {
+                continue;
+            }
+            layer.status[n] = Status::Unsupported as u8;
+            for (field, values) in layer.fields.iter_mut().chain(&mut layer.intervals) {
+                if !near || field.needs_curvature() {
+                    let width = field.width(k);
+                    values
+                        .chunks_mut(count * width)
+                        .for_each(|values| values[n * width..][..width].fill(f64::NAN));
+                }
+            }
+        }
+    }
+}

@@ -6,7 +6,7 @@ from torch import nn
 
 import pullback as pb
 
-STEPS = 12
+STEPS = 8
 
 
 class Memory(nn.Module):
@@ -30,6 +30,6 @@ for _ in range(600):
     nn.functional.soft_margin_loss(module(x)[:, 0], -(x[:, 1] * x[:, 3]).sign()).backward()
     optimiser.step()
 
-geometry = pb.measure(module, torus, grid=128, layers="gru[*]")
+geometry = pb.measure(module, torus, grid=256, layers="gru[*]", curvature=False)
 print(geometry)
-geometry.figure(layers=[f"gru[{t}]" for t in (0, 3, 6, 11)]).save("recurrent.png")
+geometry.figure(layers=[f"gru[{t}]" for t in (0, 2, 4, 7)]).save("recurrent.png")

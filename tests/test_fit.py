@@ -96,7 +96,6 @@ def test_noiseless_samples_of_a_rich_network_converge():
         errors.append(
             [np.nanmedian(abs(ours[name] / exact[name] - 1)) for name in ("trace", "curvature")]
         )
-    print(errors)
     assert np.all(np.diff(errors, axis=0) < 0)
     assert np.all(np.array(errors[-1]) < [1e-3, 2e-2])
 

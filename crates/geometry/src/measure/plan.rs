@@ -56,6 +56,7 @@ impl Measurement {
             dtype: graph[tap].precision,
             ambient,
             scale: window_scale(graph[tap].kinked, &settings, coordinates),
+            averaged_total: None,
             resolution: None,
             shape: settings.sampling.shape().to_vec(),
             dimension: k,

@@ -17,6 +17,9 @@ pub struct Layer {
     pub(crate) dtype: Precision,
     pub(crate) ambient: Ambient,
     pub(crate) scale: Option<Vec<f64>>,
+    /// ∫K dA, if curvature is averaged. The windows' own areas are not kept.
+    #[serde(default)]
+    pub(crate) averaged_total: Option<f64>,
     pub(crate) resolution: Option<Resolution>,
     /// The axes of the points, and the number of coordinates.
     #[serde(skip)]

@@ -35,8 +35,11 @@ impl Geometry {
             Some(values.filter(|value| value.is_finite()).reduce(|sum, value| sum + value)? * cell?)
         };
         let curvature = layer.fields.get(&Field::Curvature).filter(|_| k == 2);
-        let total_curvature = curvature
-            .and_then(|values| integral(&mut volumes().zip(values).map(|(area, k)| area * k)));
+        let total_curvature = match layer.scale {
+            Some(_) => layer.averaged_total,
+            None => curvature
+                .and_then(|values| integral(&mut volumes().zip(values).map(|(area, k)| area * k))),
+        };
         let euler = self.manifold.euler_characteristic.filter(|_| layer.scale.is_none());
         Summary {
             area: integral(&mut volumes()),

@@ -131,6 +131,13 @@ pub(crate) fn average_curvature(
             *status = windows.mean(n).map_or(reason, |_| Status::Ok) as u8;
         }
     }
+    let trusted = windows
+        .curvature
+        .iter()
+        .zip(&layer.status)
+        .filter(|(_, status)| **status == Status::Ok as u8);
+    layer.averaged_total =
+        trusted.map(|(curvature, _)| *curvature).reduce(|sum, curvature| sum + curvature);
     store(layer, &windows);
     Ok(())
 }

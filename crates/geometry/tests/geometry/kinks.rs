@@ -54,7 +54,9 @@ fn a_smooth_layer_can_be_given_a_scale() {
     let exact = window_average(&on_torus(&model, &Settings::on_grid(96)), 0.4, 1);
     let averaged = on_torus(&model, &at_scale(96, 0.4));
     assert!(relative_error(field(&averaged, Curvature), &exact) < 1e-4);
-    assert_eq!(averaged.summary(&averaged.layers()[1]).gauss_bonnet_residual, None);
+    let summary = averaged.summary(&averaged.layers()[1]);
+    assert_eq!(summary.gauss_bonnet_residual, None);
+    assert_close(summary.total_curvature, [0.0], 1e-9);
 }
 
 #[test]

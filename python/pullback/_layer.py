@@ -29,6 +29,8 @@ class Status(enum.IntEnum):
     """A fit's metric, which is a product of two noisy halves, is not positive definite."""
     UNSUPPORTED = 6
     """A fit has no trials nearby, or too few conditions for a second derivative."""
+    UNRESOLVED = 7
+    """Over much of this point's window, the metric changes too fast from cell to cell."""
 
 
 @dataclass(frozen=True)

@@ -125,11 +125,13 @@ pub enum Status {
     Indefinite = 5,
     /// A fit has no trials nearby, or too few conditions for a second derivative.
     Unsupported = 6,
+    /// Over much of this point's window, the metric changes too fast from cell to cell.
+    Unresolved = 7,
 }
 
 impl Status {
     /// Every status, in the order of their codes.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Ok,
         Self::Singular,
         Self::Rounding,
@@ -137,12 +139,21 @@ impl Status {
         Self::Kinked,
         Self::Indefinite,
         Self::Unsupported,
+        Self::Unresolved,
     ];
 
     /// One word for it.
     pub fn name(self) -> &'static str {
-        ["ok", "singular", "rounding", "overflow", "kinked", "indefinite", "unsupported"]
-            [self as usize]
+        [
+            "ok",
+            "singular",
+            "rounding",
+            "overflow",
+            "kinked",
+            "indefinite",
+            "unsupported",
+            "unresolved",
+        ][self as usize]
     }
 
     /// What it means, and what to do about it.
@@ -160,6 +171,9 @@ impl Status {
             }
             Self::Unsupported => {
                 "there are no trials nearby, or too few conditions for a second derivative"
+            }
+            Self::Unresolved => {
+                "the metric changes too fast between cells to average the curvature; use a finer grid"
             }
             Self::Overflow => "the network overflowed or gave NaN",
             Self::Kinked => {

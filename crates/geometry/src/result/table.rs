@@ -125,7 +125,9 @@ fn number(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
         // The factor keeps 0.99999 from getting a digit more than 1 has.
-        size @ 1e-3..1e5 => format!("{value:.*}", (3.0 - (size * 1.00005).log10().floor()).max(0.0) as usize),
+        size @ 1e-3..1e5 => {
+            format!("{value:.*}", (3.0 - (size * 1.00005).log10().floor()).max(0.0) as usize)
+        }
         _ => format!("{value:.1e}"),
     }
 }

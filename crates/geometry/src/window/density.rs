@@ -13,6 +13,16 @@ const DIFFERENCE_WIDTH: f64 = 0.8;
 /// A fit has overshot if its determinant falls below this share of the cell's own.
 const OVERSHOOT: f64 = 0.75;
 
+/// Smoothing has changed the geometry if it multiplies a cell's determinant by more than this.
+const DISTORTION: f64 = 4.0;
+
+pub(super) struct Density {
+    /// K dA in each cell.
+    pub curvature: Vec<f64>,
+    /// 1 in the cells whose metric the smoothing has distorted, and 0 in the others.
+    pub distorted: Vec<f64>,
+}
+
 /// With the metric E du² + 2F du dv + G dv² and W = √(EG − F²), Liouville's formula is
 ///
 /// ```text
@@ -25,7 +35,7 @@ pub(super) fn curvature_density(
     metric: [Vec<f64>; 3],
     [u, v]: [Axis; 2],
     workers: &mut Workers,
-) -> Result<Vec<f64>> {
+) -> Result<Density> {
     let cells = u.cells * v.cells;
     let mut filter = |table: &[f64], filters: [&_; 2]| filter_both(table, filters, workers);
     let mut smooth = |degree: usize| -> Result<Vec<Vec<f64>>> {
@@ -49,6 +59,9 @@ pub(super) fn curvature_density(
         }
     }
 
+    let is_distorted =
+        |n| f64::from(determinant(at(&smoothed, n)) > DISTORTION * determinant(at(&metric, n)));
+    let distorted = (0..cells).map(is_distorted).collect();
     drop(metric);
 
     let [same_u, same_v] = [u, v].map(|axis| axis.fit(DIFFERENCE_WIDTH, 4, false));
@@ -65,5 +78,5 @@ pub(super) fn curvature_density(
     drop((smoothed, f_u, g_u));
     let (mut density, subtracted) = (filter(&first, along_v)?, filter(&second, along_u)?);
     density.iter_mut().zip(subtracted).for_each(|(sum, term)| *sum -= term);
-    Ok(density)
+    Ok(Density { curvature: density, distorted })
 }

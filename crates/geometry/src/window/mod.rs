@@ -3,15 +3,17 @@
 mod density;
 mod filter;
 
-use density::curvature_density;
+use density::{Density, curvature_density};
 use filter::{Axis, filter_both};
 
 use crate::{Coordinate, Field, Layer, Result, Status, Workers};
 
 /// The most working memory that averaging takes.
-pub(crate) const BYTES_PER_POINT: usize = 10 * size_of::<f64>();
+pub(crate) const BYTES_PER_POINT: usize = 11 * size_of::<f64>();
 /// The share of a window that may lie on points with no regular metric.
 const IRREGULAR_SHARE: f64 = 0.01;
+/// The share that may lie on cells between which the metric changes too fast to be smoothed.
+const DISTORTED_SHARE: f64 = 0.15;
 /// The relative error that the grid's sampling of the kinks may leave before it is reported.
 const SAMPLING_ERROR: f64 = 0.2;
 /// How much larger that error is on a grid half as fine, as measured on polyhedra.
@@ -26,11 +28,12 @@ struct Surface<'a> {
     steps: [f64; 2],
 }
 
-/// For each window: K dA and dA for one cell, and the share that lies on irregular points.
+/// For each window: K dA and dA for one cell, and the shares on irregular and distorted cells.
 struct Windows {
     curvature: Vec<f64>,
     areas: Vec<f64>,
     irregular: Vec<f64>,
+    distorted: Vec<f64>,
 }
 
 impl<'a> Surface<'a> {
@@ -67,8 +70,11 @@ impl<'a> Surface<'a> {
         let (metric, stretches, exact) =
             (&fields[&Field::Metric], &fields[&Field::Stretches], &fields[&Field::Curvature]);
         let area = |n: usize| stretches[2 * n] * stretches[2 * n + 1] * du * dv;
-        let mut curvature = if pointwise {
-            self.table(|n| exact[n] * area(n))
+        let Density { mut curvature, distorted } = if pointwise {
+            Density {
+                curvature: self.table(|n| exact[n] * area(n)),
+                distorted: self.table(|_| 0.0),
+            }
         } else {
             let in_cells = [(0, du * du), (1, du * dv), (3, dv * dv)]
                 .map(|(at, cell)| self.table(|n| metric[4 * n + at] * cell));
@@ -88,6 +94,7 @@ impl<'a> Surface<'a> {
             curvature: average(&curvature)?,
             areas: average(&self.table(area))?,
             irregular: if irregular.contains(&1.0) { average(&irregular)? } else { irregular },
+            distorted: if distorted.contains(&1.0) { average(&distorted)? } else { distorted },
         })
     }
 }
@@ -128,7 +135,11 @@ pub(crate) fn average_curvature(
     let reason = if overflowed { Status::Overflow } else { Status::Singular };
     for (n, status) in layer.status.iter_mut().enumerate() {
         if [Status::Ok as u8, Status::Rounding as u8].contains(status) {
-            *status = windows.mean(n).map_or(reason, |_| Status::Ok) as u8;
+            *status = match windows.mean(n) {
+                None => reason,
+                Some(_) if windows.distorted[n] > DISTORTED_SHARE => Status::Unresolved,
+                Some(_) => Status::Ok,
+            } as u8;
         }
     }
     let trusted = windows
@@ -149,7 +160,9 @@ fn sampling_error(fine: &Windows, coarse: &Windows, points: impl Iterator<Item =
     const NEGLIGIBLE: f64 = 1e-10;
     let (mut error, mut size) = (0.0, 0.0);
     for (cell, point) in points.enumerate() {
-        if let (Some(here), Some(there)) = (fine.mean(point), coarse.mean(cell)) {
+        if let (Some(here), Some(there)) = (fine.mean(point), coarse.mean(cell))
+            && fine.distorted[point] <= DISTORTED_SHARE
+        {
             error += ((there - here) * fine.areas[point]).powi(2);
             size += fine.curvature[point].powi(2) + NEGLIGIBLE.powi(2);
         }

@@ -112,6 +112,15 @@ fn windows_over_a_dead_region_are_marked() {
 }
 
 #[test]
+fn a_flat_layer_that_saturates_is_marked_and_not_curved() {
+    // Two units make a flat surface, however the grid's cells differ.
+    let formulas = ["relu(sigmoid(30*(u + v^2)))", "sigmoid(3*(v - u^2)) + sigmoid(30*(u + v^2))"];
+    let geometry = alone(&patch(2, &formulas), &Settings::on_grid(32));
+    assert!(geometry.layers()[0].share(Status::Unresolved) > 0.2);
+    assert_eq!(geometry.layers()[0].share(Status::Ok), 0.0);
+}
+
+#[test]
 fn a_coarse_grid_is_detected_and_its_advice_leads_to_a_fine_one() {
     for curvature in [true, false] {
         let wavy = patch(2, &["u", "v", "sin(40*u)/10"]);

@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import pickle
+import random
 import signal
 import subprocess
 import sys
@@ -74,6 +75,49 @@ def test_a_file_of_format_1_opens_whole():
     np.testing.assert_allclose(stored["input"].curvature, np.ones((3, 4)))
     np.testing.assert_allclose(stored["input"].ricci, stored["input"].metric, atol=1e-15)
     assert stored.coordinates == pb.manifolds.sphere().coordinates
+
+
+def places(value):
+    """Every (container, key) in a JSON value."""
+    for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(child, dict | list):
+            yield from places(child)
+
+
+def test_a_mangled_manifest_is_refused_or_drawn(tmp_path):
+    manifold = pb.manifolds.image(np.eye(3), rotation=(0, 1), scale=(1, 2))
+    pb.measure(None, manifold, grid=4, scale=0.1).save(tmp_path / "whole.npz")
+    arrays, rng, refused = dict(np.load(tmp_path / "whole.npz")), random.Random(0), 0
+    junk = [
+        None,
+        True,
+        0,
+        -1,
+        3,
+        2**63,
+        1e308,
+        1e-320,
+        "",
+        "riemann",
+        [],
+        [0],
+        [[]],
+        [1e308] * 3,
+        {},
+    ]
+    for _ in range(600):
+        manifest = json.loads(bytes(arrays["manifest"]))
+        container, key = rng.choice(list(places(manifest)))
+        container[key] = rng.choice(junk)
+        text = np.frombuffer(json.dumps(manifest).encode(), "uint8")
+        np.savez(tmp_path / "mangled.npz", **arrays | {"manifest": text})
+        try:
+            loaded = pb.load(tmp_path / "mangled.npz")
+            assert str(loaded) and loaded.figure().to_svg()
+        except pb.PullbackError:
+            refused += 1
+    assert 300 < refused < 600
 
 
 def test_xarray(geometry):

@@ -101,4 +101,4 @@ def dtype(value: Any) -> str | None:
         return None
     if type(value).__module__ == "torch":
         return str(value).removeprefix("torch.")
-    return _converted(lambda name: np.dtype(name).name, "dtype", value, '"float32" or "float64"')
+    return str(_converted(np.dtype, "dtype", value, '"float32" or "float64"').name)

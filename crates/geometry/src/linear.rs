@@ -115,25 +115,11 @@ pub(crate) fn orthonormal_frame(metric: &Array2<f64>) -> Array2<f64> {
     frame
 }
 
-/// Solves Ax = b by elimination, and gives det A too.
-pub(crate) fn eliminate(mut matrix: Array2<f64>, mut b: Array1<f64>) -> (Array1<f64>, f64) {
-    let (size, mut determinant) = (b.len(), 1.0);
-    for j in 0..size {
-        let pivot =
-            (j..size).max_by(|&p, &q| matrix[(p, j)].abs().total_cmp(&matrix[(q, j)].abs()));
-        if let Some(pivot) = pivot.filter(|&pivot| pivot != j) {
-            (0..size).for_each(|l| matrix.swap((j, l), (pivot, l)));
-            b.swap(j, pivot);
-            determinant = -determinant;
-        }
-        determinant *= matrix[(j, j)];
-        for i in (0..size).filter(|&i| i != j) {
-            let factor = matrix[(i, j)] / matrix[(j, j)];
-            (j..size).for_each(|l| matrix[(i, l)] -= factor * matrix[(j, l)]);
-            b[i] -= factor * b[j];
-        }
-    }
-    (b / matrix.diag(), determinant)
+/// Solves Ax = b by elimination, and gives det A too. x is NaN if A is singular.
+pub(crate) fn eliminate(matrix: Array2<f64>, b: Array1<f64>) -> (Array1<f64>, f64) {
+    let factors = nalgebra::DMatrix::from_fn(b.len(), b.len(), |i, j| matrix[(i, j)]).lu();
+    let solution = factors.solve(&nalgebra::DVector::from_vec(b.to_vec()));
+    (solution.map_or_else(|| b * f64::NAN, |x| x.iter().copied().collect()), factors.determinant())
 }
 
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {

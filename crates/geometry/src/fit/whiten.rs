@@ -50,7 +50,7 @@ pub(super) fn whitening(
     let [size, error] = [&sum, &difference]
         .map(|table| pairs().map(|(i, j)| correlation(table, i, j).powi(2)).sum::<f64>());
 
-    let mut kept = (1.0 - error / size).max(0.0).min(0.999);
+    let mut kept = if error < size { (1.0 - error / size).min(0.999) } else { 0.0 };
     let factor = loop {
         // Correlations from different trials need not fit together; more shrinkage makes them.
         match DMatrix::from_fn(units, units, |i, j| {

@@ -6,7 +6,7 @@
 1.0
 """
 
-from pullback import analyses, manifolds, tasks
+from pullback import analyses, manifolds, penalties, tasks
 from pullback._comparison import Comparison, compare
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
 from pullback._figure import Figure
@@ -54,6 +54,7 @@ __all__ = [
     "load_model",
     "manifolds",
     "measure",
+    "penalties",
     "tasks",
     "train",
 ]

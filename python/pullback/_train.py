@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from numpy.typing import DTypeLike
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike, several
 from pullback._model import Model
+from pullback._penalty import Penalty, Targets, terms_of
 from pullback._progress import Progress, running
 from pullback._task import Task, natural
 
@@ -56,11 +58,12 @@ class Run:
     Attributes:
         seed: The seed of its initial weights, samples and noise.
         outcome: "learned" if it makes under 40% of the errors of always guessing the commonest
-            class; "diverged" if it overflowed or its loss doubled; and else "stalled".
+            class; "diverged" if its weights exploded or its loss doubled; and else "stalled".
         accuracy: On noiseless points outside any held-out region, or on the task's own points.
         held_out_accuracy: Within the held-out region, if there is one.
         settings: All its settings, by name.
         loss: The mean cross-entropy of each step's batch.
+        penalty: The weighted sum of the penalties at each step; empty if there are none.
         model: The final network, with the layers "hidden0", …, "logit" and "output".
         checkpoints: The network at the steps that were asked for.
     """
@@ -71,6 +74,7 @@ class Run:
     held_out_accuracy: float | None
     settings: dict[str, Any] = field(repr=False)
     loss: Array = field(repr=False)
+    penalty: Array = field(repr=False)
     model: Checkpoint = field(repr=False)
     checkpoints: list[Checkpoint] = field(repr=False)
 
@@ -99,6 +103,7 @@ def train(
     batch: int | None = None,
     noise: float | None = None,
     embedding_noise: float | None = None,
+    penalty: Penalty | Iterable[Penalty] | None = None,
     checkpoints: int | Iterable[int] | None = None,
     dtype: DTypeLike | None = None,
     seeds: int | Iterable[int] = 1,
@@ -127,6 +132,7 @@ def train(
         batch: The samples in a step; by default 64.
         noise: The standard deviation of normal noise on the coordinates, added after labelling.
         embedding_noise: The same on each of the network's inputs.
+        penalty: One from `pullback.penalties`, or a sum or a list of them, to add to the loss.
         checkpoints: How many to keep, evenly spaced from step 0 to the last, or a list of steps.
         dtype: "float32" (the default) or "float64".
         seeds: The seeds, or how many of them, from 0.
@@ -147,17 +153,20 @@ def train(
         "batch": batch,
         "noise": noise,
         "embedding_noise": embedding_noise,
+        "penalty": penalty,
         "checkpoints": checkpoints,
         "dtype": dtype,
     }
-    fixed = {name: _setting(name, value) for name, value in given.items() if value is not None}
+    targets: Targets = {}
+    setting = partial(_setting, targets)
+    fixed = {name: setting(name, value) for name, value in given.items() if value is not None}
     lists = _arguments.named(lambda _, values: values, "sweep", sweep)
-    settings = json.dumps([fixed, [(name, several(_setting, name, xs)) for name, xs in lists]])
+    settings = json.dumps([fixed, [(name, several(setting, name, xs)) for name, xs in lists]])
     listed = seeds if isinstance(seeds, Iterable) else range(natural("seeds", seeds))
     numbers = [natural("a seed", seed) for seed in islice(listed, _TOO_MANY_SEEDS)]
     with running(threads, progress) as job:
         trained = _native.train(
-            _arguments.instance("task", task, Task)._native, settings, numbers, job
+            _arguments.instance("task", task, Task)._native, settings, targets, numbers, job
         )
     endings = Counter((run["outcome"], run.pop("advice")) for run in trained)
     for (outcome, advice), count in endings.items():
@@ -167,8 +176,10 @@ def train(
     return [_run(**run) for run in trained]
 
 
-def _setting(name: str, value: Any) -> Any:
+def _setting(targets: Targets, name: str, value: Any) -> Any:
     """A setting as JSON can hold it. The trainer checks that it makes sense."""
+    if name == "penalty":
+        return terms_of(value, targets)
     if name == "dtype":
         return _arguments.dtype(value)
     if name == "hidden" or (name == "checkpoints" and isinstance(value, Iterable)):

@@ -14,7 +14,7 @@ use crate::cohort::Cohort;
 const FINE_GRID: usize = 128;
 const GRID: usize = 100;
 /// Each choice of seed owns this many seeds of networks.
-const SEEDS_APART: u64 = 1000;
+pub(crate) const SEEDS_APART: u64 = 1000;
 
 /// A cohort after training.
 pub(crate) struct Trained {

@@ -9,6 +9,7 @@ mod figures;
 mod lab;
 mod numbers;
 mod plot;
+mod shaping;
 mod statistics;
 
 use std::io::Write;
@@ -16,16 +17,17 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 pub use claim::{Claim, Verdict};
-use figures::{STUDIES, Study};
+use figures::STUDIES;
 use lab::Lab;
-use pullback::{GeometryError, Result, Workers, check_writable, write_atomically};
+use pullback::{Figure, GeometryError, Result, Workers, check_writable, write_atomically};
 
-/// The names of the figures, in the paper's order.
+/// The names of the figures, in the paper's order, and then that of the study of penalties.
 pub fn figure_names() -> Vec<&'static str> {
-    STUDIES.iter().map(|study| study.name).collect()
+    STUDIES.iter().map(|study| study.name).chain([shaping::NAME]).collect()
 }
 
-/// Trains the networks of some figures, or of all if none is named, and tests their claims.
+/// Trains the networks of some figures, or of all the paper's if none is named, and tests their
+/// claims. `shaping` takes longer than all the others, and is made only if it is named.
 ///
 /// Each figure goes into `folder` as PNG, SVG and PDF, with its numbers as JSON, and the claims go
 /// into `claims.json`. Different values of `seed` share no network.
@@ -35,11 +37,32 @@ pub fn reproduce(
     folder: &Path,
     workers: &mut Workers,
 ) -> Result<Vec<Claim>> {
-    let studies = choose(only)?;
+    let names = choose(only)?;
     let claims_file = folder.join("claims.json");
     std::fs::create_dir_all(folder).map_err(GeometryError::file("create the folder", folder))?;
     check_writable(&claims_file)?;
 
+    let mut claims = make_studies(&names, seed, folder, workers)?;
+    if names.contains(&shaping::NAME) {
+        claims.extend(save(shaping::NAME, shaping::run(seed, workers)?, folder)?);
+    }
+    write_atomically(&claims_file, |file| {
+        serde_json::to_writer_pretty(&mut *file, &claims)?;
+        writeln!(file)
+    })?;
+    Ok(claims)
+}
+
+fn make_studies(
+    names: &[&str],
+    seed: u32,
+    folder: &Path,
+    workers: &mut Workers,
+) -> Result<Vec<Claim>> {
+    let studies = Vec::from_iter(STUDIES.iter().filter(|study| names.contains(&study.name)));
+    if studies.is_empty() {
+        return Ok(Vec::new());
+    }
     let cohorts = studies.iter().flat_map(|study| (study.cohorts)());
     let trained = lab::train(cohorts, seed, workers)?;
 
@@ -49,31 +72,29 @@ pub fn reproduce(
     workers.run("drawing", f64::INFINITY, tasks, |queue| {
         let lab = Lab { trained: &trained, stop: queue.stop };
         for (study, outcome) in queue {
-            outcome.get_or_init(|| carry_out(study, &lab, folder));
+            outcome.get_or_init(|| save(study.name, (study.run)(&lab)?, folder));
         }
         Ok(())
     })?;
     let outcomes = outcomes.into_iter().filter_map(OnceLock::into_inner);
-    let claims = outcomes.collect::<Result<Vec<_>>>()?.concat();
-    write_atomically(&claims_file, |file| {
-        serde_json::to_writer_pretty(&mut *file, &claims)?;
-        writeln!(file)
-    })?;
-    Ok(claims)
+    Ok(outcomes.collect::<Result<Vec<_>>>()?.concat())
 }
 
-fn choose(only: &[String]) -> Result<Vec<&'static Study>> {
-    let names = |study: &Study, name: &String| study.name.eq_ignore_ascii_case(name.trim());
-    if let Some(name) = only.iter().find(|name| !STUDIES.iter().any(|study| names(study, name))) {
-        return Err(GeometryError::unknown("the paper", "figure", name, figure_names()).into());
+fn choose(only: &[String]) -> Result<Vec<&'static str>> {
+    let known = figure_names();
+    let is = |known: &str, name: &String| known.eq_ignore_ascii_case(name.trim());
+    if let Some(name) = only.iter().find(|name| !known.iter().any(|known| is(known, name))) {
+        return Err(GeometryError::unknown("the paper", "figure", name, known).into());
     }
-    let is_wanted = |study: &&Study| only.is_empty() || only.iter().any(|name| names(study, name));
-    Ok(STUDIES.iter().filter(is_wanted).collect())
+    let is_wanted = |known: &&str| match only {
+        [] => *known != shaping::NAME,
+        _ => only.iter().any(|name| is(known, name)),
+    };
+    Ok(known.into_iter().filter(is_wanted).collect())
 }
 
-fn carry_out(study: &Study, lab: &Lab, folder: &Path) -> Result<Vec<Claim>> {
-    let (figure, claims) = (study.run)(lab)?;
-    let path = |extension| folder.join(format!("figure-{}.{extension}", study.name));
+fn save(name: &str, (figure, claims): (Figure, Vec<Claim>), folder: &Path) -> Result<Vec<Claim>> {
+    let path = |extension| folder.join(format!("figure-{name}.{extension}"));
     for extension in ["png", "svg", "pdf"] {
         figure.save(path(extension))?;
     }

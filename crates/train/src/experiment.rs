@@ -1,5 +1,6 @@
 //! An experiment as a TOML file: a task, a recipe, and the seeds and settings to sweep.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use ndarray::{Ix1, Ix2};
@@ -10,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::recipe::MAX_RUNS;
-use crate::{Job, Recipe, Run, Task, Variation, product_manifold, train_all};
+use crate::{Job, Recipe, Run, Target, Task, Variation, product_manifold, train_all};
 
 const EXAMPLE: &str = "an experiment looks like this:
 
@@ -197,7 +198,23 @@ impl Experiment {
             ))
         });
         let variations = recipe.variations(&lists.collect::<Result<Vec<_>>>()?)?;
-        Ok(Self { task: file.task.task(path.parent().unwrap_or(path))?, variations, seeds })
+        let folder = path.parent().unwrap_or(path);
+        let experiment = Self { task: file.task.task(folder)?, variations, seeds };
+        experiment.with_targets(|name| Target::load(folder.join(name)))
+    }
+
+    /// Replaces the target of each penalty with the one that its name stands for.
+    pub fn with_targets(mut self, find: impl Fn(&str) -> Result<Target>) -> Result<Self> {
+        let mut found = HashMap::new();
+        let penalties = self.variations.iter_mut().flat_map(|each| &mut each.recipe.penalty);
+        for target in penalties.filter_map(|penalty| penalty.target.as_mut()) {
+            let name = target.name().to_owned();
+            if !found.contains_key(&name) {
+                found.insert(name.clone(), find(&name)?);
+            }
+            *target = found[&name].clone();
+        }
+        Ok(self)
     }
 
     /// Trains them all. The runs of one variation are next to each other, in the order of the seeds.

@@ -16,8 +16,8 @@ impl Experiment {
         format!("run-{position}")
     }
 
-    /// Writes `runs.json`, and a folder for each run with `model.onnx`, `loss.npy` and one
-    /// `step-N.onnx` for each checkpoint.
+    /// Writes `runs.json`, and a folder for each run with `model.onnx`, `loss.npy`, any
+    /// `penalty.npy` and one `step-N.onnx` for each checkpoint.
     pub fn save(&self, runs: &[Run], folder: &Path) -> Result<()> {
         let mut index = Vec::new();
         for (position, run) in runs.iter().enumerate() {
@@ -28,9 +28,15 @@ impl Experiment {
             for kept in &run.checkpoints {
                 kept.network.save(&own.join(format!("step-{}.onnx", kept.step)))?;
             }
-            write_atomically(&own.join("loss.npy"), |file| {
-                ArrayView1::from(&run.loss).write_npy(file).map_err(std::io::Error::other)
-            })?;
+            let save_curve = |name: &str, values: &[f64]| {
+                write_atomically(&own.join(name), |file| {
+                    ArrayView1::from(values).write_npy(file).map_err(std::io::Error::other)
+                })
+            };
+            save_curve("loss.npy", &run.loss)?;
+            if !run.recipe.penalty.is_empty() {
+                save_curve("penalty.npy", &run.penalty)?;
+            }
             index.push(json!({
                 "folder": name,
                 "task": self.task.name(),

@@ -15,6 +15,7 @@ pub(crate) enum Purpose {
     TestNoise,
     Rotation,
     Schedule,
+    Penalties,
 }
 
 pub(crate) fn generator(seed: u64, purpose: Purpose) -> ChaCha8Rng {

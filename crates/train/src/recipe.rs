@@ -5,6 +5,8 @@ use pullback_jet::{Function, Precision};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::{Penalty, Task};
+
 const MAX_LAYERS: usize = 256;
 const MAX_BATCH: usize = 1 << 24;
 /// The most runs in one sweep.
@@ -36,6 +38,8 @@ pub struct Recipe {
     pub noise: f64,
     /// The standard deviation of normal noise on each of the network's inputs.
     pub embedding_noise: f64,
+    /// Terms on the metric of hidden layers, which are added to the loss.
+    pub penalty: Vec<Penalty>,
     /// When to keep a copy of the network.
     pub checkpoints: Checkpoints,
     /// The type to train in.
@@ -56,6 +60,7 @@ impl Default for Recipe {
             batch: 64,
             noise: 0.0,
             embedding_noise: 0.0,
+            penalty: Vec::new(),
             checkpoints: Checkpoints::Count(0),
             dtype: Precision::Float32,
         }
@@ -135,7 +140,13 @@ impl Recipe {
             if !known().any(|known| known == name) {
                 return Err(Error::unknown("training", "setting", name, known()));
             }
+            if name == "penalty" {
+                recipe.penalty = penalties(value)?;
+                continue;
+            }
             all[name] = value.clone();
+            // JSON holds only the name of a target.
+            let penalty = std::mem::take(&mut recipe.penalty);
             recipe = serde_json::from_value(all).map_err(|cause| {
                 let default = &serde_json::json!(Self::default())[name];
                 let help = match default {
@@ -144,6 +155,7 @@ impl Recipe {
                 };
                 Error::invalid(format!("{name} cannot be {value}: {cause}"), help)
             })?;
+            recipe.penalty = penalty;
         }
         Ok(recipe)
     }
@@ -194,7 +206,7 @@ impl Recipe {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self, task: &Task) -> Result<()> {
         let Self { hidden, steps, batch, .. } = self;
         let depth = hidden.len();
         ensure!(depth <= MAX_LAYERS, "there are {depth} hidden layers", "use up to {MAX_LAYERS}");
@@ -227,8 +239,20 @@ impl Recipe {
                 "train for longer, or leave it out"
             );
         }
-        Ok(())
+        self.penalty.iter().try_for_each(|penalty| penalty.check(task, self))
     }
+}
+
+/// One penalty, or a list of them.
+fn penalties(value: &Value) -> Result<Vec<Penalty>> {
+    let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let read = |entry: &Value| {
+        Penalty::deserialize(entry).map_err(|cause| {
+            let help = r#"give { kind = "stretch", weight = 0.03 }, or a list of such penalties"#;
+            Error::invalid(format!("a penalty cannot be {entry}: {cause}"), help)
+        })
+    };
+    listed.iter().map(read).collect()
 }
 
 pub(crate) fn check_size(name: &str, value: f64) -> Result<()> {
@@ -242,7 +266,13 @@ pub(crate) fn check_size(name: &str, value: f64) -> Result<()> {
 
 impl std::fmt::Display for Variation {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let settings = self.varied.iter().map(|(name, value)| format!("{name} = {value}"));
+        let settings = self.varied.iter().map(|(name, value)| match name.as_str() {
+            "penalty" if self.recipe.penalty.is_empty() => "no penalty".into(),
+            "penalty" => {
+                Vec::from_iter(self.recipe.penalty.iter().map(Penalty::to_string)).join(" + ")
+            }
+            _ => format!("{name} = {value}"),
+        });
         formatter.write_str(&settings.collect::<Vec<_>>().join(", "))
     }
 }

@@ -15,6 +15,8 @@ pub struct Run {
     pub outcome: Outcome,
     /// The mean cross-entropy of each step's batch, before that step.
     pub loss: Vec<f64>,
+    /// The weighted sum of the penalties at each step. It is empty if there are none.
+    pub penalty: Vec<f64>,
     /// The share of noiseless test points, outside any held-out region, that it classifies
     /// correctly. For a task of given points, those are the test points. NaN after an overflow.
     pub accuracy: f64,
@@ -43,7 +45,8 @@ pub enum Outcome {
     Learned,
     /// It does not.
     Stalled,
-    /// Its numbers overflowed, or its loss has doubled and is above 2.
+    /// Its numbers overflowed, its loss has doubled and is above 2, or under a penalty its largest
+    /// weight has grown a thousandfold.
     Diverged,
 }
 
@@ -51,15 +54,6 @@ impl Outcome {
     /// One word for it.
     pub fn name(self) -> &'static str {
         ["learned", "stalled", "diverged"][self as usize]
-    }
-
-    /// What to try instead, if it failed.
-    pub fn advice(self) -> Option<&'static str> {
-        match self {
-            Self::Learned => None,
-            Self::Stalled => Some("try more steps or units, or larger initial weights and biases"),
-            Self::Diverged => Some("try a lower learning rate, or smaller initial weights"),
-        }
     }
 
     /// `guessing` is the accuracy of always naming the commonest class.
@@ -77,6 +71,18 @@ impl Outcome {
 }
 
 impl Run {
+    /// What to try instead, if it failed.
+    pub fn advice(&self) -> Option<&'static str> {
+        Some(match self.outcome {
+            Outcome::Learned => return None,
+            _ if self.penalty.iter().any(|&cost| cost != 0.0) => {
+                "try a lighter penalty, or a lower learning rate and more steps"
+            }
+            Outcome::Stalled => "try more steps or units, or larger initial weights and biases",
+            Outcome::Diverged => "try a lower learning rate, or smaller initial weights",
+        })
+    }
+
     /// The mean loss over the last twentieth of the steps.
     pub fn final_loss(&self) -> f64 {
         final_loss(&self.loss)

@@ -34,22 +34,29 @@ impl Job<'_> {
             .sum()
     }
 
+    /// The streams that its penalties pass through the network, at most.
+    fn penalised_streams(&self) -> f64 {
+        (self.recipe.penalty.len() * (1 + self.task.dimension())) as f64
+    }
+
     /// A rough count, in which drawing a sample and each activation are worth many multiply-adds.
     fn operations(&self) -> f64 {
         let samples = self.recipe.steps as f64 * self.recipe.batch.max(64) as f64;
-        (samples + 2e4) * (6.0 * self.parameters() + 400.0)
+        (samples + 2e4) * (6.0 * self.parameters() + 400.0) * (1.0 + self.penalised_streams())
     }
 
     /// The numbers in its result.
     fn kept(&self) -> f64 {
-        self.recipe.steps as f64
+        let curves = if self.recipe.penalty.is_empty() { 1.0 } else { 2.0 };
+        curves * self.recipe.steps as f64
             + (self.parameters() + 32.0) * (self.recipe.checkpoint_count() as f64 + 1.0)
     }
 
     /// The numbers that it works in: weights, gradients, moments and rows of samples.
     fn working(&self) -> f64 {
         let units: f64 = widths(self.task, self.recipe).iter().map(|&width| width as f64).sum();
-        5.0 * self.parameters() + 256.0 * units + 512.0 * self.task.input_size() as f64
+        let rows = 256.0 * units + 512.0 * self.task.input_size() as f64;
+        5.0 * self.parameters() + rows * (1.0 + self.penalised_streams())
     }
 }
 
@@ -72,7 +79,7 @@ pub fn train_all(jobs: &[Job], workers: &mut Workers) -> Result<Vec<Run>> {
         "there are {count} networks to train",
         "give at least one seed, and up to {MAX_RUNS} runs in all"
     );
-    jobs.iter().try_for_each(|job| job.recipe.check())?;
+    jobs.iter().try_for_each(|job| job.recipe.check(job.task))?;
     let working = jobs.iter().map(Job::working).fold(0.0, f64::max);
     let numbers =
         jobs.iter().map(Job::kept).sum::<f64>() + working * workers.threads().min(count) as f64;

@@ -16,7 +16,7 @@ const PRINTED: usize = 4;
 #[derive(Args)]
 #[command(after_help = "Example:\n  pullback paper --out paper --only 2,S2")]
 pub struct Paper {
-    /// The figures to make, with their claims: 1, 2, 3, S1, S2, scaling [default: all]
+    /// The figures to make, with their claims: 1, 2, 3, S1, S2, scaling, shaping [default: all but shaping]
     #[arg(long, value_name = "FIGURES", value_delimiter = ',')]
     only: Vec<String>,
     /// Chooses the networks' seeds; no two choices share a network

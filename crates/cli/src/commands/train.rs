@@ -46,9 +46,9 @@ impl Train {
         }
         terminal::print(terminal::table(&rows));
         for outcome in [Outcome::Stalled, Outcome::Diverged] {
-            let count = runs.iter().filter(|run| run.outcome == outcome).count();
-            if let (1.., Some(advice)) = (count, outcome.advice()) {
-                let (all, name) = (runs.len(), outcome.name());
+            let failed = Vec::from_iter(runs.iter().filter(|run| run.outcome == outcome));
+            if let Some(advice) = failed.first().and_then(|run| run.advice()) {
+                let (count, all, name) = (failed.len(), runs.len(), outcome.name());
                 terminal::note(format_args!("warning: {count} of {all} runs {name}; {advice}"));
             }
         }

@@ -61,17 +61,18 @@ impl Series<'_> {
     }
 }
 
+/// One dot for each value, side by side around `x`.
+pub(crate) fn swarm(x: f64, values: &[f64], color: Color) -> Scatter {
+    let offset = |n: usize| 0.44 * ((n as f64 + 0.5) / values.len() as f64 - 0.5);
+    let points = values.iter().enumerate().map(|(n, &y)| [x + offset(n), y]).collect();
+    Scatter { points, radius: 1.2, coloring: Coloring::Plain(color) }
+}
+
 /// A column of dots for each design, one for each seed.
 pub(crate) fn dots(mut panel: Panel, label: &str, groups: &[(Design, Vec<f64>)]) -> Panel {
     let positions = || (0..).map(f64::from).zip(groups);
     for (x, (design, values)) in positions() {
-        let offset = |n: usize| 0.44 * ((n as f64 + 0.5) / values.len() as f64 - 0.5);
-        let points = values.iter().enumerate().map(|(n, &y)| [x + offset(n), y]).collect();
-        panel = panel.with(Scatter {
-            points,
-            radius: 1.2,
-            coloring: Coloring::Plain(color_of(*design)),
-        });
+        panel = panel.with(swarm(x, values, color_of(*design)));
     }
     let ticks = Ticks::Named(positions().map(|(x, group)| (x, group.0.name().into())).collect());
     let x = Axis { ticks, range: Some([-0.6, groups.len() as f64 - 0.4]), ..Axis::default() };

@@ -4,7 +4,7 @@ mod charts;
 pub(crate) mod diagrams;
 mod maps;
 
-pub(crate) use charts::{Series, bars, chart, color_of, dots, entry, legend_of};
+pub(crate) use charts::{Series, bars, chart, color_of, dots, entry, legend_of, swarm};
 pub(crate) use maps::{
     COMPONENTS, curvature_scale, held_out_square, map, matrix, output_scale, relative_metric,
     tidy_axes,

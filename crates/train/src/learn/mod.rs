@@ -3,10 +3,12 @@
 //! Samples fill the lanes of the vectors, so a layer of four units wastes none of them. A step
 //! allocates nothing, and passes its batch through the network a few vectors at a time.
 
+mod cost;
 mod loss;
 mod network;
 mod optimizer;
 mod samples;
+mod shaping;
 mod source;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -15,12 +17,16 @@ use network::Network;
 use optimizer::Descent;
 use pullback_geometry::{Error, Result};
 use pullback_jet::reverse::RowLanes;
-use pullback_jet::{Precision, Program, with_lanes};
-use samples::Samples;
+use pullback_jet::{Precision, Streams, apart, with_lanes};
+use samples::{Embedding, Samples};
+use shaping::{Group, Shaper};
 use source::Source;
 
 use crate::task::Examples;
 use crate::{Job, Outcome, Perceptron, Run, Snapshot, Task};
+
+/// The growth of the largest weight past which a penalised run has diverged.
+const EXPLOSION: f64 = 1e3;
 
 pub(crate) fn learn(job: &Job, stop: &AtomicBool) -> Result<Run> {
     match job.recipe.dtype {
@@ -32,13 +38,23 @@ pub(crate) fn learn(job: &Job, stop: &AtomicBool) -> Result<Run> {
 #[inline(never)]
 fn learn_with<V: RowLanes>(zero: V, job: &Job, stop: &AtomicBool) -> Result<Run> {
     let Job { task, recipe, seed } = *job;
-    let embedding = samples::plan_embedding(task, recipe.dtype)?;
+    let embedding = Embedding::plan(task, recipe.dtype, Streams::VALUE)?;
     let mut samples = Samples::new(task, &embedding, Source::training(task, seed))?;
     samples.add_noise(recipe.noise, recipe.embedding_noise, seed);
-    let mut network = Network::new(zero, &Perceptron::initial(task, recipe, seed));
+    let initial = Perceptron::initial(task, recipe, seed);
+    let mut network = Network::new(zero, &initial);
     let mut descent = Descent::new(zero, recipe, &network.maps);
 
+    let groups = Group::all(job)?;
+    let streams = Streams { coordinates: task.dimension(), second_order: false };
+    let tangents = (!groups.is_empty()).then(|| Embedding::plan(task, recipe.dtype, streams));
+    let (tangents, mut shapers) = (tangents.transpose()?, Vec::new());
+    for (group, tangents) in groups.iter().zip(tangents.iter().cycle()) {
+        shapers.push((Shaper::new(zero, job, group), group.samples(job, tangents)?));
+    }
+
     let (mut loss, mut checkpoints) = (Vec::with_capacity(recipe.steps), Vec::new());
+    let (mut penalty, share) = (Vec::new(), 1.0 / recipe.batch as f64);
     let mut due = recipe.checkpoint_steps().into_iter().peekable();
     for step in 0..=recipe.steps {
         if due.next_if_eq(&step).is_some() {
@@ -47,24 +63,31 @@ fn learn_with<V: RowLanes>(zero: V, job: &Job, stop: &AtomicBool) -> Result<Run>
         if step == recipe.steps {
             break;
         }
-        let mut total = 0.0;
+        let (mut total, mut cost) = (0.0, 0.0);
         for count in blocks::<V>(recipe.batch) {
             if stop.load(Relaxed) {
                 return Err(Error::Interrupted);
             }
             network.forward(&samples.take(count));
-            total += network.backward(count, 1.0 / recipe.batch as f64);
+            total += network.backward(count, share);
+            for (shaper, points) in &mut shapers {
+                let weights = apart!(zero => network.weights(count, share));
+                cost += shaper.add_gradient(&mut network.maps, &points.take(count), weights);
+            }
         }
         loss.push(total);
-        if !total.is_finite() {
+        if !recipe.penalty.is_empty() {
+            penalty.push(cost);
+        }
+        if !(total + cost).is_finite() {
             break;
         }
         descent.step(&mut network.maps);
     }
 
     let weights = network.perceptron();
-    let overflowed =
-        !loss.last().into_iter().chain(weights.layers.iter().flatten()).all(|x| x.is_finite());
+    let last = loss.last().into_iter().chain(penalty.last());
+    let overflowed = !last.chain(weights.layers.iter().flatten()).all(|x| x.is_finite());
     let mut score = |examples: &Examples| match overflowed {
         true => Ok(f64::NAN),
         false => accuracy(&mut network, task, &embedding, examples),
@@ -72,16 +95,28 @@ fn learn_with<V: RowLanes>(zero: V, job: &Job, stop: &AtomicBool) -> Result<Run>
     let test = task.test_examples();
     let accuracy = score(&test)?;
     let held_out_accuracy = task.held_out_examples().as_ref().map(score).transpose()?;
+    // A penalty can throw weights so far that their units saturate, and then the loss looks well.
+    let exploded = !groups.is_empty() && scale(&weights) > EXPLOSION * scale(&initial);
+    let outcome = match exploded {
+        true => Outcome::Diverged,
+        false => Outcome::judge(&loss, accuracy, commonest_share(&test.labels, task.classes())),
+    };
     Ok(Run {
         seed,
         recipe: recipe.clone(),
-        outcome: Outcome::judge(&loss, accuracy, commonest_share(&test.labels, task.classes())),
+        outcome,
         loss,
+        penalty,
         accuracy,
         held_out_accuracy,
         network: weights,
         checkpoints,
     })
+}
+
+/// The size of the largest weight, or 1 if that is more.
+fn scale(network: &Perceptron) -> f64 {
+    network.layers.iter().flatten().fold(1.0, |most, weight| weight.abs().max(most))
 }
 
 /// The sizes of the blocks in which some samples pass through the network.
@@ -93,7 +128,7 @@ fn blocks<V: RowLanes>(samples: usize) -> impl Iterator<Item = usize> {
 fn accuracy<V: RowLanes>(
     network: &mut Network<V>,
     task: &Task,
-    embedding: &Program,
+    embedding: &Embedding,
     examples: &Examples,
 ) -> Result<f64> {
     let mut samples = Samples::new(task, embedding, Source::in_order(examples))?;

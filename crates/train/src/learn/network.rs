@@ -70,13 +70,8 @@ impl<V: RowLanes> Network<V> {
     pub fn forward(&mut self, block: &Block<V::Scalar>) {
         let (zero, size) = (self.zero, self.inputs[0].len() - 1);
         apart!(zero => {
-            let load = |plane: usize, row: &mut Row<V>| {
-                V::numbers_mut(row).copy_from_slice(&block.plane(plane)[..Self::BLOCK]);
-            };
-            for input in 0..size {
-                load(input, &mut self.inputs[0][input]);
-            }
-            load(size, &mut self.labels);
+            block.load(0, &mut self.inputs[0][..size]);
+            block.load(size, std::slice::from_mut(&mut self.labels));
         });
         let (last, function) = (self.maps.len() - 1, self.activation.function());
         for (layer, map) in self.maps[..last].iter().enumerate() {
@@ -85,10 +80,20 @@ impl<V: RowLanes> Network<V> {
                 let first = n * UNITS_AT_ONCE;
                 let units = &mut after[0][first..][..slopes.len()];
                 map.apply(&before[layer], first, units);
-                expand_rows(function, units, slopes);
+                expand_rows(function, [units, slopes]);
             }
         }
         self.maps[last].apply(&self.inputs[last], 0, &mut self.outputs[last]);
+    }
+
+    /// `weight` for the first `count` samples of a block, and zero for the others.
+    #[inline(always)]
+    pub fn weights(&self, count: usize, weight: f64) -> Row<V> {
+        let (zero, mut weights) = (self.zero, self.positions);
+        for lanes in &mut weights {
+            *lanes = V::select(lanes.lt(zero.splat(count as f64)), zero.splat(weight), zero);
+        }
+        weights
     }
 
     /// Adds the gradient of `weight` times the summed loss of the block's first `count` samples
@@ -96,10 +101,7 @@ impl<V: RowLanes> Network<V> {
     pub fn backward(&mut self, count: usize, weight: f64) -> f64 {
         let (zero, last) = (self.zero, self.maps.len() - 1);
         let loss = apart!(zero => {
-            let mut weights = self.positions;
-            for lanes in &mut weights {
-                *lanes = V::select(lanes.lt(zero.splat(count as f64)), zero.splat(weight), zero);
-            }
+            let weights = self.weights(count, weight);
             loss::cross_entropy(zero, &mut self.outputs[last], self.labels, weights)
         });
         for (layer, map) in self.maps.iter_mut().enumerate().rev() {

@@ -1,6 +1,7 @@
 //! A stream of network inputs, which are drawn and embedded for many steps at once.
 
 use pullback_geometry::Result;
+use pullback_jet::reverse::{ROW_VECTORS, Row, RowLanes};
 use pullback_jet::{Graph, Precision, Program, Real, Streams, Workspace};
 use rand_chacha::ChaCha8Rng;
 
@@ -16,12 +17,19 @@ const MOST_TAKEN: usize = 64;
 /// Each input has room for what is left over, a new draw, and a whole block read at its end.
 const PLANE: usize = DRAWN + 2 * MOST_TAKEN;
 
-/// The program from a task's points to the network's inputs.
-pub(super) fn plan_embedding(task: &Task, precision: Precision) -> Result<Program> {
-    let mut graph = Graph::new(&[task.dimension()])?;
-    let point = graph.round_to(precision, Graph::INPUT)?;
-    let input = task.embed(&mut graph, point)?;
-    Ok(Program::new(&graph, &[input], Streams::VALUE, DRAWN)?)
+/// The program from a task's points to the network's inputs, and to any of their derivatives.
+pub(super) struct Embedding {
+    program: Program,
+    streams: Streams,
+}
+
+impl Embedding {
+    pub fn plan(task: &Task, precision: Precision, streams: Streams) -> Result<Self> {
+        let mut graph = Graph::new(&[task.dimension()])?;
+        let point = graph.round_to(precision, Graph::INPUT)?;
+        let input = task.embed(&mut graph, point)?;
+        Ok(Self { program: Program::new(&graph, &[input], streams, DRAWN)?, streams })
+    }
 }
 
 pub(super) struct Samples<'a, T> {
@@ -29,9 +37,11 @@ pub(super) struct Samples<'a, T> {
     source: Source<'a>,
     embedding: Workspace<'a>,
     embedded_at_once: usize,
+    streams: usize,
     noise: Option<Noise>,
     drawn: Examples,
-    /// One plane for each input, and a last one for the labels.
+    /// One plane for each input in each stream, one for the labels, and one for each entry of any
+    /// target's metric.
     planes: Vec<T>,
     /// The part of each plane that has not been taken.
     ready: std::ops::Range<usize>,
@@ -49,24 +59,33 @@ pub(super) struct Block<'a, T> {
     first: usize,
 }
 
-impl<T> Block<'_, T> {
-    /// One input of each sample. After the last input come the labels.
+impl<T: Real> Block<'_, T> {
+    /// Fills each row from one of the planes, starting with the plane `first`.
     #[inline(always)]
-    pub fn plane(&self, input: usize) -> &[T] {
-        &self.planes[input * PLANE + self.first..][..MOST_TAKEN]
+    pub fn load<V: RowLanes<Scalar = T>>(&self, first: usize, rows: &mut [Row<V>]) {
+        for (plane, row) in (first..).zip(rows) {
+            let from = &self.planes[plane * PLANE + self.first..][..ROW_VECTORS * V::LEN];
+            V::numbers_mut(row).copy_from_slice(from);
+        }
     }
 }
 
 impl<'a, T: Real> Samples<'a, T> {
-    pub fn new(task: &'a Task, embedding: &'a Program, source: Source<'a>) -> Result<Self> {
+    pub fn new(task: &'a Task, embedding: &'a Embedding, source: Source<'a>) -> Result<Self> {
+        let (streams, entries) = (embedding.streams.count(), source.metric_entries());
         Ok(Self {
+            streams,
             task,
             source,
-            embedding: embedding.workspace()?,
-            embedded_at_once: embedding.block(),
+            embedding: embedding.program.workspace()?,
+            embedded_at_once: embedding.program.block(),
             noise: None,
-            drawn: Examples { points: vec![0.0; DRAWN * task.dimension()], labels: vec![0; DRAWN] },
-            planes: vec![T::default(); PLANE * (task.input_size() + 1)],
+            drawn: Examples {
+                points: vec![0.0; DRAWN * task.dimension()],
+                labels: vec![0; DRAWN],
+                metrics: vec![0.0; DRAWN * entries],
+            },
+            planes: vec![T::default(); PLANE * (streams * task.input_size() + 1 + entries)],
             ready: 0..0,
         })
     }
@@ -103,17 +122,25 @@ impl<'a, T: Real> Samples<'a, T> {
             }
             self.task.wrap(&mut self.drawn.points);
         }
-        let inputs = self.planes.len() - PLANE;
-        let (inputs, labels) = self.planes.split_at_mut(inputs);
+        let (size, entries) = (self.task.input_size(), self.source.metric_entries());
+        let (inputs, rest) = self.planes.split_at_mut(self.streams * size * PLANE);
+        let (labels, metrics) = rest.split_at_mut(PLANE);
+        for (entry, plane) in metrics.chunks_mut(PLANE).enumerate() {
+            for (to, metric) in plane[left..].iter_mut().zip(self.drawn.metrics.chunks(entries)) {
+                *to = T::from_f64(metric[entry]);
+            }
+        }
         for (to, &label) in labels[left..].iter_mut().zip(&self.drawn.labels) {
             *to = T::from_f64(label.into());
         }
         for (n, points) in self.drawn.points.chunks(self.embedded_at_once * k).enumerate() {
             self.embedding.start(points);
             let Some((_, jets)) = self.embedding.next_tap() else { continue };
-            for (unit, plane) in inputs.chunks_mut(PLANE).enumerate() {
-                let to = &mut plane[left + n * self.embedded_at_once..][..points.len() / k];
-                jets.copy_unit(0, unit, to);
+            for (stream, planes) in inputs.chunks_mut(size * PLANE).enumerate() {
+                for (unit, plane) in planes.chunks_mut(PLANE).enumerate() {
+                    let to = &mut plane[left + n * self.embedded_at_once..][..points.len() / k];
+                    jets.copy_unit(stream, unit, to);
+                }
             }
         }
         if let Some(noise) = self.noise.as_mut().filter(|noise| noise.on_inputs > 0.0) {

@@ -1,5 +1,6 @@
-//! Where labelled points come from.
+//! Where points come from.
 
+use pullback_geometry::Coordinate;
 use pullback_jet::with_lanes;
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
@@ -7,11 +8,13 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::Task;
 use crate::random::{Purpose, generator};
-use crate::task::{Bit, Examples, Labelling, Rule, pattern};
+use crate::task::{Examples, Labelling, Rule, pattern};
 
 pub(super) enum Source<'a> {
     /// Fresh uniform points outside the held-out region.
     Uniform { rule: &'a Rule, generator: ChaCha8Rng, words: Vec<u32> },
+    /// Fresh uniform points of the whole manifold, without labels.
+    Anywhere { axes: &'a [Coordinate], generator: ChaCha8Rng, words: Vec<u32> },
     /// Given points again and again, shuffled before each pass if there is a generator.
     Listed { examples: &'a Examples, order: Vec<usize>, next: usize, generator: Option<ChaCha8Rng> },
 }
@@ -25,6 +28,26 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// The points of a penalty: a target's, else the whole manifold, else the task's own.
+    pub fn everywhere(task: &'a Task, target: Option<&'a Examples>, seed: u64) -> Self {
+        let generator = generator(seed, Purpose::Penalties);
+        match (target, task.manifold()) {
+            (Some(examples), _) => Self::listed(examples, Some(generator)),
+            (None, Some(manifold)) => {
+                Self::Anywhere { axes: &manifold.coordinates, generator, words: Vec::new() }
+            }
+            (None, None) => Self::training(task, seed),
+        }
+    }
+
+    /// The numbers in the metric that comes with each point.
+    pub fn metric_entries(&self) -> usize {
+        match self {
+            Self::Listed { examples, .. } => examples.metrics.len() / examples.labels.len().max(1),
+            _ => 0,
+        }
+    }
+
     pub fn in_order(examples: &'a Examples) -> Self {
         Self::listed(examples, None)
     }
@@ -35,7 +58,7 @@ impl<'a> Source<'a> {
 
     /// Overwrites `to` with the next examples.
     pub fn fill(&mut self, to: &mut Examples) {
-        let k = to.points.len() / to.labels.len();
+        let (k, entries) = (to.points.len() / to.labels.len(), self.metric_entries());
         match self {
             Self::Uniform { rule, generator, words } => {
                 words.resize(to.points.len(), 0);
@@ -48,13 +71,29 @@ impl<'a> Source<'a> {
                     _ => uniform::<4>(rule, words, generator, to),
                 });
             }
+            Self::Anywhere { axes, generator, words } => {
+                words.resize(to.points.len(), 0);
+                generator.fill(&mut words[..]);
+                for (n, axis) in axes.iter().enumerate() {
+                    let (low, step) = steps(axis);
+                    for (point, words) in to.points.chunks_exact_mut(k).zip(words.chunks_exact(k)) {
+                        point[n] = low + f64::from(words[n]) * step;
+                    }
+                }
+            }
             Self::Listed { examples, order, next, generator } => {
-                for (point, label) in to.points.chunks_exact_mut(k).zip(&mut to.labels) {
+                for (n, (point, label)) in
+                    to.points.chunks_exact_mut(k).zip(&mut to.labels).enumerate()
+                {
                     if let (0, Some(generator)) = (*next, &mut *generator) {
                         order.shuffle(generator);
                     }
                     point.copy_from_slice(&examples.points[order[*next] * k..][..k]);
                     *label = examples.labels[order[*next]];
+                    if entries > 0 {
+                        let metric = &examples.metrics[order[*next] * entries..][..entries];
+                        to.metrics[n * entries..][..entries].copy_from_slice(metric);
+                    }
                     *next = if *next + 1 == order.len() { 0 } else { *next + 1 };
                 }
             }
@@ -62,12 +101,15 @@ impl<'a> Source<'a> {
     }
 }
 
+/// The start of a coordinate, and the step that spreads 32 bits over its range.
+#[inline(always)]
+fn steps(axis: &Coordinate) -> (f64, f64) {
+    (axis.low, axis.length() / 2_f64.powi(32))
+}
+
 #[inline(always)]
 fn uniform<const K: usize>(rule: &Rule, words: &[u32], spare: &mut ChaCha8Rng, to: &mut Examples) {
-    let axes: [_; K] = std::array::from_fn(|axis| {
-        let Bit { coordinate, .. } = &rule.bits[axis];
-        (coordinate.low, coordinate.length() / 2_f64.powi(32))
-    });
+    let axes: [_; K] = std::array::from_fn(|axis| steps(&rule.bits[axis].coordinate));
     let place =
         |words: [u32; K]| std::array::from_fn(|n| axes[n].0 + f64::from(words[n]) * axes[n].1);
     let points = to.points.as_chunks_mut::<K>().0;

@@ -40,6 +40,8 @@ pub(crate) enum Labelling {
 pub(crate) struct Examples {
     pub points: Vec<f64>,
     pub labels: Vec<u16>,
+    /// For the target of a penalty, the k × k metric at each point. Else it is empty.
+    pub metrics: Vec<f64>,
 }
 
 impl Task {
@@ -106,7 +108,11 @@ impl Task {
             "give points of two classes or more"
         );
         let classes = labels.iter().max().map_or(0, |&last| usize::from(last) + 1);
-        let examples = Arc::new(Examples { points: points.iter().copied().collect(), labels });
+        let examples = Arc::new(Examples {
+            points: points.iter().copied().collect(),
+            labels,
+            metrics: Vec::new(),
+        });
         let labelling = Labelling::Data { examples, classes };
         Ok(Self { name: "data".into(), manifold: manifold.cloned(), labelling })
     }
@@ -252,7 +258,7 @@ impl Task {
         self.wrap(&mut points);
         let each = points.chunks_exact(rule.bits.len());
         let labels = each.map(|point| rule.target(rule.pattern(point)).into()).collect();
-        Examples { points, labels }
+        Examples { points, labels, metrics: Vec::new() }
     }
 
     /// The points that accuracy is measured on, none of which is held out.

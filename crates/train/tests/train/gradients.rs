@@ -7,7 +7,7 @@ use pullback_train::{Activation, Checkpoints, Optimizer, Perceptron, Recipe, Tas
 use crate::run;
 
 /// More than one block of any instruction set, and a multiple of none.
-const POINTS: usize = 77;
+pub const POINTS: usize = 77;
 
 fn data(classes: usize) -> (Array2<f64>, Array1<f64>) {
     let points =
@@ -41,7 +41,7 @@ fn gradient(network: &Perceptron, data: &(Array2<f64>, Array1<f64>), layer: usiz
     })
 }
 
-fn one_step() -> Recipe {
+pub fn one_step() -> Recipe {
     Recipe {
         steps: 1,
         batch: POINTS,

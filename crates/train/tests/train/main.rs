@@ -2,6 +2,7 @@
 
 mod analyses;
 mod gradients;
+mod penalties;
 mod runs;
 mod tasks;
 

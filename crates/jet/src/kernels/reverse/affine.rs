@@ -5,8 +5,8 @@ use crate::{Lanes, Real, apart};
 
 /// The weights of an affine map, and their gradient.
 ///
-/// The bias is the weight of one more input, whose row holds ones in a stream of values and zeros
-/// in a stream of derivatives.
+/// The bias is the weight of one more input, whose row holds ones in a stream of values. A stream
+/// of derivatives leaves that row out.
 pub struct Affine<V> {
     zero: V,
     /// The number of inputs, with that of the bias, and of outputs.
@@ -77,8 +77,8 @@ impl<V: RowLanes> Affine<V> {
     pub fn add_gradient(&mut self, x: &[Row<V>], cotangent: &[Row<V>]) {
         let (long, short) = if self.strides[0] == 1 { (x, cotangent) } else { (cotangent, x) };
         let (zero, gradient) = (self.zero, &mut self.gradient[..]);
+        let per_line = self.strides[0].max(self.strides[1]) / V::LEN;
         apart!(zero => {
-            let per_line = long.len().div_ceil(V::LEN);
             for (column, rows) in long.chunks(V::LEN).enumerate() {
                 for (line, other) in short.iter().enumerate() {
                     let sum = &mut gradient[line * per_line + column];

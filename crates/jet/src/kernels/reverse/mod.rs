@@ -6,8 +6,10 @@
 
 mod affine;
 mod rows;
+mod tangents;
 mod wide;
 
 pub use affine::Affine;
 pub use rows::{ROW_VECTORS, Row, RowLanes, expand_rows};
+pub use tangents::{MAX_TANGENTS, add_to_metric, chain, chain_transposed};
 pub(super) use wide::Wide;

@@ -46,13 +46,18 @@ impl<T: Real, S: Simd> RowLanes for Vector<T, S> {
     }
 }
 
-/// The pointwise rule: replaces x with f(x), and writes f′(x).
+/// The pointwise rule: replaces x in the first rows with f(x), and writes f′(x) to the second and
+/// f″(x) to any third.
 #[inline(always)]
-pub fn expand_rows<V: RowLanes>(function: Function, x: &mut [Row<V>], slopes: &mut [Row<V>]) {
-    let out = [x, slopes].map(|rows| V::numbers_mut(rows.as_flattened_mut()));
+pub fn expand_rows<V: RowLanes, const ORDERS: usize>(
+    function: Function,
+    rows: [&mut [Row<V>]; ORDERS],
+) {
+    const { assert!(ORDERS == 2 || ORDERS == 3) };
+    let out = rows.map(|rows| V::numbers_mut(rows.as_flattened_mut()));
     match V::Scalar::PRECISION {
-        Precision::Float32 => expand_single(function, out.map(cells_of)),
-        Precision::Float64 => expand_double(function, out.map(cells_of)),
+        Precision::Float32 => expand_single(function, &out.map(cells_of)),
+        Precision::Float64 => expand_double(function, &out.map(cells_of)),
     }
 }
 
@@ -63,13 +68,18 @@ fn cells_of<T: Real, Same: Real>(numbers: &mut [T]) -> &[Cell<Same>] {
     unsafe { std::slice::from_raw_parts(numbers.as_mut_ptr().cast(), numbers.len()) }
 }
 
-// These are not generic, so that the table of functions is compiled once, in this crate.
+// These are not generic, so that the table of functions is compiled once, in this crate. The
+// loops with three outputs are the very ones that the engine's pointwise kernel runs.
 macro_rules! expand_as {
     ($name:ident, $type:ty) => {
         #[inline(never)]
-        fn $name(function: Function, out: [&[Cell<$type>]; 2]) {
+        fn $name(function: Function, out: &[&[Cell<$type>]]) {
             with_lanes!($type, zero => {
-                expand(Wide([zero; ROW_VECTORS]), function, out[0].into(), out[0].len(), out)
+                let (zero, x) = (Wide([zero; ROW_VECTORS]), out[0]);
+                match out.get(2) {
+                    None => expand(zero, function, x.into(), x.len(), [x, out[1]]),
+                    Some(&bends) => expand(zero, function, x.into(), x.len(), [x, out[1], bends]),
+                }
             })
         }
     };

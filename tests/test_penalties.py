@@ -110,7 +110,7 @@ def test_a_weight_of_zero_changes_nothing():
 def test_weights_that_a_heavy_penalty_throws_away_have_diverged_whatever_the_accuracy():
     task = pb.tasks.gate("xor", TORUS, dimension=16)
     with pytest.warns(pb.TrainingWarning, match="diverged; try a lighter penalty"):
-        runs = pb.train(task, **LAZY, seeds=3, penalty=isometry(0.07))
+        runs = pb.train(task, **LAZY, seeds=12, steps=4000, penalty=isometry(0.1))
     assert all(run.outcome == "diverged" for run in runs)
     assert any(run.accuracy > 0.8 for run in runs)
 

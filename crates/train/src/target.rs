@@ -31,7 +31,7 @@ pub struct Target {
 #[derive(Debug)]
 enum Source {
     Model(Model),
-    Measured(Geometry),
+    Measured(Box<Geometry>),
 }
 
 impl PartialEq for Target {
@@ -50,7 +50,7 @@ impl From<Model> for Target {
 impl From<Geometry> for Target {
     fn from(result: Geometry) -> Self {
         let name = format!("the geometry of {}", result.model().unwrap_or(&result.manifold().name));
-        Self { name, source: Some(Source::Measured(result).into()) }
+        Self { name, source: Some(Source::Measured(result.into()).into()) }
     }
 }
 
@@ -82,7 +82,7 @@ impl Target {
         };
         let (axes, k) = (&manifold.coordinates, manifold.dimension());
         let result = match &**source {
-            Source::Measured(result) => result,
+            Source::Measured(result) => result.as_ref(),
             Source::Model(model) => {
                 let points = Array2::from_shape_vec((POINTS, k), low_discrepancy(axes, POINTS));
                 let settings = Settings {

@@ -29,7 +29,7 @@ pub use arrays::save_arrays;
 pub use compare::{Comparison, ComparisonMaps, compare, compare_layers};
 pub use components::{PrincipalComponents, principal_components};
 pub use error::{Error, Result};
-pub use files::{abandon_writes, check_writable, read_numbers, write_atomically};
+pub use files::{abandon_writes, check_writable, read_numbers, read_toml, write_atomically};
 pub use fit::{Columns, Fit, FitOptions, Recording, Trials, fit};
 pub use jet::{Jet, jet};
 pub use manifold::{

@@ -170,10 +170,7 @@ impl Experiment {
     /// Reads a TOML file. Paths in it are relative to its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = std::fs::read_to_string(path).map_err(Error::file("read", path))?;
-        let file: File = toml::from_str(&text).map_err(|error| {
-            Error::invalid(format!("{}: {}", path.display(), error.to_string().trim_end()), EXAMPLE)
-        })?;
+        let file: File = pullback_geometry::read_toml(path, EXAMPLE)?;
         let seeds = match file.seeds.unwrap_or(Seeds::Count(1)) {
             Seeds::List(seeds) => seeds,
             Seeds::Count(count) => {

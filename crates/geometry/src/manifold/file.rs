@@ -7,7 +7,7 @@ use ndarray::{Array1, ArrayD};
 use serde::Deserialize;
 
 use super::{Coordinate, Edge, ImageOptions, Manifold, Warp, evaluate_constant, read_picture};
-use crate::files::read_numbers;
+use crate::files::{read_numbers, read_toml};
 use crate::{Error, Model, Result, ensure};
 
 const EXAMPLE: &str = "a manifold file looks like this:
@@ -155,10 +155,7 @@ impl Manifold {
     /// Reads a TOML file. Paths in it are relative to its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = std::fs::read_to_string(path).map_err(Error::file("read", path))?;
-        let file: File = toml::from_str(&text).map_err(|error| {
-            Error::invalid(format!("{}: {}", path.display(), error.to_string().trim_end()), EXAMPLE)
-        })?;
+        let file: File = read_toml(path, EXAMPLE)?;
         let folder = path.parent().unwrap_or(path);
         let coordinates = file.coordinates.iter().map(|(name, range)| range.coordinate(name));
         let coordinates = coordinates.collect::<Result<Vec<_>>>()?;

@@ -18,6 +18,7 @@ from pullback._manifold import Interval, Manifold, Periodic
 from pullback._measure import measure
 from pullback._model import Model, load_model
 from pullback._native import VERSION
+from pullback._report import Report, report
 from pullback._representation import Geodesic, Representation
 from pullback._train import Checkpoint, Run, TrainingWarning, train
 
@@ -39,6 +40,7 @@ __all__ = [
     "Model",
     "Periodic",
     "PullbackError",
+    "Report",
     "Representation",
     "Run",
     "Status",
@@ -55,6 +57,7 @@ __all__ = [
     "manifolds",
     "measure",
     "penalties",
+    "report",
     "tasks",
     "train",
 ]

@@ -3,23 +3,31 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike
 from pullback._figure import Figure
 from pullback._layer import Layer
-from pullback._manifold import Interval, Periodic, ranges_of
+from pullback._manifold import Interval, Manifold, Periodic, ranges_of
+from pullback._model import Model
 
 if TYPE_CHECKING:
     import xarray
+
+    from pullback._report import Report
+    from pullback._subject import ModelLike
 
 
 class Geometry(Mapping[str, Layer]):
     """The geometry of some layers over a manifold, by their names. It prints as a summary."""
 
-    def __init__(self, native: _native.Geometry) -> None:
+    def __init__(
+        self, native: _native.Geometry, model: Model | None = None, manifold: Manifold | None = None
+    ) -> None:
         self._native = native
+        # What was measured, while it is at hand: a report draws the layers' shapes from it.
+        self._model, self._manifold = model, manifold
         self._layers = [Layer(native, name) for name in native.layers]
 
     def __getitem__(self, name: str) -> Layer:
@@ -73,8 +81,8 @@ class Geometry(Mapping[str, Layer]):
 
         Args:
             layers: The layers to show. By default all, up to 24.
-            fields: The rows: "stretch", which is √tr g, "relative_stretch", or any field. By
-                default stretch and curvature.
+            fields: The rows: "stretch", which is √tr g, "relative_stretch", "anisotropy", or any
+                field. By default stretch and curvature.
             slice: Values at which to hold coordinates fixed. Of more than two that remain, the
                 later ones are held at their middle.
             shared_colors: Whether all layers share one colour range.
@@ -88,6 +96,19 @@ class Geometry(Mapping[str, Layer]):
             None if columns is None else _arguments.count("columns", columns),
         )
         return Figure(figure)
+
+    def report(
+        self,
+        path: PathLike | None = None,
+        *,
+        model: "ModelLike | Literal[False] | None" = None,
+        fields: str | Sequence[str] = (),
+        title: str | None = None,
+    ) -> "Report":
+        """A page on which to explore the result. See `pullback.report`."""
+        from pullback._report import report
+
+        return report(self, path, model=model, fields=fields, title=title)
 
     def to_xarray(self) -> "xarray.Dataset":
         """All fields as labelled arrays, with the layers along the first dimension."""

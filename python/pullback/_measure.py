@@ -92,9 +92,11 @@ def measure(
     measurement = _native.Measurement(network and network._native, manifold._native, settings)
     with running(threads, progress) as run:
         if executor is None:
-            return Geometry(
-                measurement.run(None if checkpoint is None else _arguments.path(checkpoint), run)
+            native = measurement.run(
+                None if checkpoint is None else _arguments.path(checkpoint), run
             )
-        from pullback._executor import run_on
+        else:
+            from pullback._executor import run_on
 
-        return Geometry(run_on(executor, measurement, (network, manifold, settings), run))
+            native = run_on(executor, measurement, (network, manifold, settings), run)
+    return Geometry(native, network, manifold)

@@ -37,6 +37,7 @@ commands! {
     Measure in measure,
     Layers in layers,
     Plot in plot,
+    Report in report,
     Train in train,
     Paper in paper,
     Geodesic in geodesic,

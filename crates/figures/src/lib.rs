@@ -1,6 +1,6 @@
 //! Figures fit for a paper. This crate knows how to lay out and draw plain data, as SVG, PNG and
 //! PDF that look the same on every machine; it computes no geometry. [`geometry_figure`] gives
-//! the figure of a measured result.
+//! the figure of a measured result, and a [`Report`] is a page on which to explore it.
 //!
 //! A [`Figure`] is a grid of [`Panel`]s that hold [`Mark`]s. Panels keep the size that they are
 //! given and the page grows around their measured text, so nothing overlaps or is cut off.
@@ -22,6 +22,7 @@
 mod comparison;
 mod draw;
 mod error;
+mod explorer;
 mod frames;
 mod geometry;
 mod model;
@@ -33,6 +34,7 @@ mod ticks;
 
 pub use comparison::{comparison_figure, comparison_maps_figure};
 pub use error::{Error, Result};
+pub use explorer::{Exhibit, Report, ReportOptions};
 pub use frames::{has_frames, save_frames};
 pub use geometry::{FigureOptions, Quantity, geometry_figure};
 pub use model::*;

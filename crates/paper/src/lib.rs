@@ -6,6 +6,7 @@ mod claim;
 mod cohort;
 mod curvature;
 mod figures;
+mod index;
 mod lab;
 mod numbers;
 mod plot;
@@ -30,7 +31,7 @@ pub fn figure_names() -> Vec<&'static str> {
 /// claims. `shaping` takes longer than all the others, and is made only if it is named.
 ///
 /// Each figure goes into `folder` as PNG, SVG and PDF, with its numbers as JSON, and the claims go
-/// into `claims.json`. Different values of `seed` share no network.
+/// into `claims.json`; `index.html` shows both. Different values of `seed` share no network.
 pub fn reproduce(
     only: &[String],
     seed: u32,
@@ -50,6 +51,7 @@ pub fn reproduce(
         serde_json::to_writer_pretty(&mut *file, &claims)?;
         writeln!(file)
     })?;
+    index::write(folder, &names, &claims)?;
     Ok(claims)
 }
 

@@ -11,6 +11,7 @@ mod geometry;
 mod manifold;
 mod measure;
 mod model;
+mod report;
 mod representation;
 mod task;
 mod train;
@@ -44,6 +45,8 @@ mod _native {
     use super::measure::{Measurement, jet};
     #[pymodule_export]
     use super::model::Model;
+    #[pymodule_export]
+    use super::report::Report;
     #[pymodule_export]
     use super::representation::{Geodesic, Representation};
     #[pymodule_export]

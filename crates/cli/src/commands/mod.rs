@@ -8,4 +8,5 @@ pub mod layers;
 pub mod measure;
 pub mod paper;
 pub mod plot;
+pub mod report;
 pub mod train;

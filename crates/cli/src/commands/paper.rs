@@ -11,8 +11,8 @@ const PRINTED: usize = 4;
 
 /// Reproduce the paper: train its networks, draw its figures and test its claims
 ///
-/// Writes each figure as PNG, SVG and PDF with its numbers as JSON, and claims.json, and prints the
-/// verdict on each claim.
+/// Writes each figure as PNG, SVG and PDF with its numbers as JSON, claims.json, and index.html, which
+/// shows them all. Prints the verdict on each claim.
 #[derive(Args)]
 #[command(after_help = "Example:\n  pullback paper --out paper --only 2,S2")]
 pub struct Paper {
@@ -43,7 +43,9 @@ impl Paper {
             format!("{}: {count}", verdict.name())
         });
         terminal::print(format_args!("\n{}", counts.join(", ")));
-        terminal::wrote(&["claims.json", "figure-*"].map(|name| self.out.out.join(name)));
+        terminal::wrote(
+            &["index.html", "claims.json", "figure-*"].map(|name| self.out.out.join(name)),
+        );
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ pub struct Plot {
     /// The layers, separated by commas [default: all]
     #[arg(long, alias = "layer", value_name = "NAMES")]
     layers: Vec<NameList>,
-    /// The rows: stretch, relative_stretch, or any field, such as metric [default: stretch,curvature]
+    /// The rows: stretch, relative_stretch, anisotropy, or any field, such as metric [default: stretch,curvature]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     fields: Vec<String>,
     /// Hold coordinates fixed, as in b=pi/4

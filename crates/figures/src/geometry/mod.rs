@@ -1,10 +1,10 @@
 //! The figure of a measured result: a column for each layer and a row for each quantity.
 
 pub(crate) mod panel;
-mod quantity;
-mod range;
+pub(crate) mod quantity;
+pub(crate) mod range;
 pub(crate) mod section;
-mod values;
+pub(crate) mod values;
 
 use std::collections::BTreeMap;
 
@@ -64,7 +64,8 @@ pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<F
     }
     let mut reasons = Vec::new();
     for (row, component) in components.iter().enumerate() {
-        let values = layers.iter().map(|layer| Values::new(geometry, layer, component, &section));
+        let values =
+            layers.iter().map(|layer| Values::new(geometry, layer, component, &section.points));
         let values = values.collect::<Result<Vec<_>>>()?;
         let sharing = if options.shared_colors { layers.len() } else { 1 };
         let groups = values.chunks(sharing);

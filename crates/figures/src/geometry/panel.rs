@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The scale for panels that share one.
-fn color_scale(component: &Component, group: &[Values]) -> ColorScale {
+pub(crate) fn color_scale(component: &Component, group: &[Values]) -> ColorScale {
     let numbers = || group.iter().flat_map(|values| values.numbers.iter().copied());
     let label = &component.label;
     let colors = if component.is_signed() {
@@ -59,7 +59,7 @@ pub(super) fn draw(
 }
 
 /// The vertical axis of a line. Unlike a colour, a line has to show its extremes.
-fn value_axis(colors: &ColorScale, group: &[Values]) -> Axis {
+pub(crate) fn value_axis(colors: &ColorScale, group: &[Values]) -> Axis {
     let numbers = || group.iter().flat_map(|values| values.numbers.iter().copied());
     let range =
         numbers().fold(colors.range, |[low, high], number| [low.min(number), high.max(number)]);

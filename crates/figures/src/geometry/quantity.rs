@@ -5,16 +5,39 @@ use pullback_geometry::{Field, Geometry};
 use crate::number::{subscript, superscript};
 use crate::{Error, Result};
 
-/// Something to draw for each layer. It parses from `"stretch"`, `"relative_stretch"` or the name
-/// of a field.
+/// Something to draw for each layer. It parses from `"stretch"`, `"relative_stretch"`,
+/// `"anisotropy"` or the name of a field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quantity {
     /// √tr g, the root of the summed squares of the stretches.
     Stretch,
     /// The stretch per unit of distance in the layer `"input"`.
     RelativeStretch,
+    /// The largest stretch divided by the smallest.
+    Anisotropy,
     /// A field of the result, with a row for each of its distinct components.
     Field(Field),
+}
+
+impl Quantity {
+    /// The name that it parses from.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Stretch => "stretch",
+            Self::RelativeStretch => "relative_stretch",
+            Self::Anisotropy => "anisotropy",
+            Self::Field(field) => field.name(),
+        }
+    }
+
+    /// The field that it is read from.
+    pub(crate) fn field(self) -> Field {
+        match self {
+            Self::Stretch | Self::RelativeStretch => Field::Trace,
+            Self::Anisotropy => Field::Stretches,
+            Self::Field(field) => field,
+        }
+    }
 }
 
 impl From<Field> for Quantity {
@@ -30,18 +53,20 @@ impl std::str::FromStr for Quantity {
         match name {
             "stretch" => return Ok(Self::Stretch),
             "relative_stretch" | "relative-stretch" => return Ok(Self::RelativeStretch),
+            "anisotropy" => return Ok(Self::Anisotropy),
             _ => {}
         }
         name.parse().map(Self::Field).map_err(|_: pullback_geometry::Error| {
-            let known =
-                ["stretch", "relative_stretch"].into_iter().chain(Field::ALL.map(Field::name));
+            let known = ["stretch", "relative_stretch", "anisotropy"]
+                .into_iter()
+                .chain(Field::ALL.map(Field::name));
             pullback_geometry::Error::unknown("a figure", "field", name, known).into()
         })
     }
 }
 
 /// One number at each point: a quantity, with its indices if it has any.
-pub(super) struct Component {
+pub(crate) struct Component {
     pub quantity: Quantity,
     pub indices: Vec<usize>,
     pub label: String,
@@ -71,10 +96,7 @@ impl Component {
 
     /// The field that it is read from.
     pub fn field(&self) -> Field {
-        match self.quantity {
-            Quantity::Stretch | Quantity::RelativeStretch => Field::Trace,
-            Quantity::Field(field) => field,
-        }
+        self.quantity.field()
     }
 
     /// Whether it is a kind of intrinsic curvature, and so averaged if its layer has a scale.
@@ -118,6 +140,7 @@ fn label(quantity: Quantity, indices: &[usize], k: usize) -> String {
     let field = match quantity {
         Quantity::Stretch => return "stretch √tr g".into(),
         Quantity::RelativeStretch => return "stretch relative to the input".into(),
+        Quantity::Anisotropy => return format!("anisotropy σ₁/σ{}", subscript(k)),
         Quantity::Field(field) => field,
     };
     let lower = |indices: &[usize]| {

@@ -9,7 +9,7 @@ const TAIL: f64 = 0.01;
 const MAX_DECADES: i32 = 4;
 
 /// The value that a share of the others lies below. `values` must not be empty.
-pub(super) fn quantile(values: &mut [f64], share: f64) -> f64 {
+pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
     let rank = (share * (values.len() - 1) as f64).round() as usize;
     *values.select_nth_unstable_by(rank, f64::total_cmp).1
 }

@@ -153,7 +153,7 @@ fn describe(coordinate: &Coordinate, cell: usize, count: usize) -> String {
     format!("{} = {}", coordinate.name, in_pi.unwrap_or_else(|| number::significant(value, digits)))
 }
 
-fn axis(coordinate: &Coordinate, range: [f64; 2]) -> Axis {
+pub(crate) fn axis(coordinate: &Coordinate, range: [f64; 2]) -> Axis {
     let ticks = if coordinate.is_angle() { Ticks::Pi } else { Ticks::Auto };
     Axis { range: Some(range), ticks, ..Axis::labelled(&coordinate.name) }
 }

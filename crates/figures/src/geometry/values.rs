@@ -4,7 +4,6 @@ use pullback_geometry::{Field, Geometry, Layer, Status};
 
 use super::quantity::{Component, Quantity};
 use super::range::quantile;
-use super::section::Section;
 use crate::Result;
 
 /// A curvature within this many of its estimated errors is zero.
@@ -12,7 +11,7 @@ const ERRORS: f64 = 4.0;
 /// The relative error of a layer's derivatives, in units of the last place.
 const NOISE: f64 = 64.0;
 
-pub(super) struct Values<'a> {
+pub(crate) struct Values<'a> {
     pub layer: &'a Layer,
     /// One for each point of the section; NaN where it is marked.
     pub numbers: Vec<f64>,
@@ -29,22 +28,10 @@ impl<'a> Values<'a> {
         geometry: &Geometry,
         layer: &'a Layer,
         component: &Component,
-        section: &Section,
+        points: &[usize],
     ) -> Result<Self> {
-        let reader = Reader { geometry, layer, points: &section.points };
-        let mut numbers = if component.quantity == Quantity::RelativeStretch {
-            let ratios = geometry.relative_stretch(layer)?.into_raw_vec_and_offset().0;
-            section.points.iter().map(|&point| ratios[point]).collect()
-        } else {
-            reader.read(component.field(), &component.indices)?
-        };
-        for number in &mut numbers {
-            *number = match component.quantity {
-                _ if !number.is_finite() => f64::NAN,
-                Quantity::Stretch => number.sqrt(),
-                _ => *number,
-            };
-        }
+        let reader = Reader { geometry, layer, points };
+        let mut numbers = measured(geometry, layer, component, points)?;
         // Weights are mostly stored in float32, so even float64 has its noise in the seventh digit.
         let tolerance = (8.0 * NOISE * geometry.dtype().epsilon()).max(1e-6);
         let constant = flatten(&mut numbers, &reader.noise(component)?, tolerance);
@@ -59,6 +46,40 @@ impl<'a> Values<'a> {
     pub fn reasons(&self) -> impl Iterator<Item = Status> {
         self.marked.iter().map(|&(status, _)| status)
     }
+}
+
+/// A component at some points as it was measured, with NaN where it has no value.
+pub(crate) fn measured(
+    geometry: &Geometry,
+    layer: &Layer,
+    component: &Component,
+    points: &[usize],
+) -> Result<Vec<f64>> {
+    let reader = Reader { geometry, layer, points };
+    let numbers = match component.quantity {
+        Quantity::Stretch => reader.read(Field::Trace, &[])?.into_iter().map(f64::sqrt).collect(),
+        Quantity::RelativeStretch => {
+            let ratios = geometry.relative_stretch(layer)?.into_raw_vec_and_offset().0;
+            points.iter().map(|&point| ratios[point]).collect()
+        }
+        Quantity::Anisotropy => {
+            let largest = reader.read(Field::Stretches, &[0])?;
+            let smallest = reader.read(Field::Stretches, &[geometry.manifold().dimension() - 1])?;
+            let ratios = largest.iter().zip(smallest).map(|(largest, smallest)| largest / smallest);
+            let statuses = layer.status();
+            let statuses = statuses.as_slice().expect("statuses are in row-major order");
+            let singular = points.iter().map(|&point| statuses[point] == Status::Singular as u8);
+            ratios
+                .zip(singular)
+                .map(|(ratio, singular)| if singular { f64::NAN } else { ratio })
+                .collect()
+        }
+        Quantity::Field(field) => reader.read(field, &component.indices)?,
+    };
+    Ok(numbers
+        .into_iter()
+        .map(|number| if number.is_finite() { number } else { f64::NAN })
+        .collect())
 }
 
 /// Sets numbers within their noise of zero to zero. If all are within their noise of one value,
@@ -113,6 +134,7 @@ impl Reader<'_> {
         let bending = 10.0 * relative / coordinates.iter().map(|c| c.length()).fold(0.0, f64::max);
         let (factor, terms): (f64, Vec<_>) = match component.field() {
             Field::Trace | Field::CurvatureError => (0.0, Vec::new()),
+            _ if component.quantity == Quantity::Anisotropy => (0.0, Vec::new()),
             Field::Metric => (relative, tangents().collect()),
             Field::Stretches => (relative, vec![stretch(0, 1.0)]),
             Field::VolumeElement => {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use pullback_geometry::{Coordinate, Field, Geodesic, Geometry};
+use pullback_geometry::{Coordinate, Field, Geodesic, Geometry, Layer};
 
 use super::outlined;
 use crate::{Color, Coloring, Mark, Result, Scatter, Shape, Stroke};
@@ -12,18 +12,23 @@ const ELLIPSES: usize = 12;
 /// The points that a path is drawn through.
 const PATH_POINTS: usize = 600;
 
+/// An ellipse's centre, and the entries a, b, d of the symmetric matrix that makes it of the unit
+/// circle, in shares of the first two coordinates' ranges.
+type Ellipse = ([f64; 2], [f64; 3]);
+
 /// Tissot's ellipses: √g applied to equal circles of the panel, all at one scale. Each is long in
-/// the direction that the layer stretches.
-pub(super) fn ellipses(geometry: &Geometry) -> Result<Vec<Mark>> {
+/// the direction that the layer stretches. `slice` counts the cells of any further coordinates.
+pub(crate) fn tissot(geometry: &Geometry, layer: &Layer, slice: usize) -> Result<Vec<Ellipse>> {
     let coordinates = &geometry.manifold().coordinates;
     let (k, counts) = (coordinates.len(), geometry.sampling().shape());
-    let metric = geometry.layers()[0].field(Field::Metric)?;
+    let slices: usize = counts[2..].iter().product();
+    let metric = layer.field(Field::Metric)?;
     let metric = metric.as_slice().expect("fields are in row-major order");
     let ranges = [0, 1].map(|i| coordinates[i].length());
     let root = |n: usize| {
         let cells = [(n / ELLIPSES, 0), (n % ELLIPSES, 1)]
             .map(|(n, i)| (2 * n + 1) * counts[i] / (2 * ELLIPSES));
-        let g = &metric[(cells[0] * counts[1] + cells[1]) * k * k..];
+        let g = &metric[((cells[0] * counts[1] + cells[1]) * slices + slice) * k * k..];
         let [a, b, d] = [(0, 0), (0, 1), (1, 1)].map(|(i, j)| g[i * k + j] * ranges[i] * ranges[j]);
         // √g = (g + √det g) / √(tr g + 2√det g)
         let area = (a * d - b * b).max(0.0).sqrt();
@@ -34,19 +39,22 @@ pub(super) fn ellipses(geometry: &Geometry) -> Result<Vec<Mark>> {
         (0..ELLIPSES * ELLIPSES).map(root).filter(|(_, root)| root[0].is_finite()).collect();
     let longest = roots.iter().map(|&(_, [a, b, d])| (a + d + (a - d).hypot(2.0 * b)) / 2.0);
     let scale = 0.48 / (ELLIPSES as f64 * longest.fold(0.0, f64::max));
-    let ellipse = |([x, y], [a, b, d]): ([f64; 2], [f64; 3])| {
+    Ok(roots.into_iter().map(|(centre, root)| (centre, root.map(|x| x * scale))).collect())
+}
+
+/// The ellipses of a result's first layer.
+pub(super) fn ellipses(geometry: &Geometry) -> Result<Vec<Mark>> {
+    let ranges = [0, 1].map(|i| geometry.manifold().coordinates[i].length());
+    let ellipse = |([x, y], [a, b, d]): Ellipse| {
         let points = (0..32).map(|n| {
             let (sin, cos) = (TAU * f64::from(n) / 32.0).sin_cos();
-            [
-                x + scale * ranges[0] * (a * cos + b * sin),
-                y + scale * ranges[1] * (b * cos + d * sin),
-            ]
+            [x + ranges[0] * (a * cos + b * sin), y + ranges[1] * (b * cos + d * sin)]
         });
         let (fill, pen) =
             (Color::WHITE.with_opacity(0.55), Stroke { width: 0.3, ..Stroke::thin(Color::INK) });
         Shape { points: points.collect(), fill: Some(fill), stroke: Some(pen) }.into()
     };
-    Ok(roots.into_iter().map(ellipse).collect())
+    Ok(tissot(geometry, &geometry.layers()[0], 0)?.into_iter().map(ellipse).collect())
 }
 
 /// A path's first two coordinates, each as a share of its range. They run on past a seam.

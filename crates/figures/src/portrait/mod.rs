@@ -1,6 +1,6 @@
 //! The picture of one layer: a field on the chart, and the same on the layer's own shape.
 
-mod chart;
+pub(crate) mod chart;
 mod shape;
 
 use pullback_geometry::{Field, Geodesic, Portrait};
@@ -29,10 +29,7 @@ impl Default for PortraitOptions {
 impl PortraitOptions {
     /// The field that the portrait must hold.
     pub fn measured_field(&self) -> Field {
-        match self.field {
-            Quantity::Stretch | Quantity::RelativeStretch => Field::Trace,
-            Quantity::Field(field) => field,
-        }
+        self.field.field()
     }
 }
 

@@ -1,0 +1,28 @@
+// Values as colours, and the bar that explains them.
+"use strict";
+
+const cssColor = (rgb) => `rgb(${rgb})`;
+
+/** The map that takes the ends of a ruler's range to 0 and 1. */
+function fractionOn({ range, threshold }) {
+  const forward = threshold === null ? (x) => x : (x) => Math.asinh((2 * x) / threshold);
+  const [start, end] = range.map(forward);
+  return (value) => (forward(value) - start) / (end - start);
+}
+
+/** The map from a value to its red, green and blue. */
+function colorOn(colors) {
+  const [map, fraction] = [report.colorMaps[colors.map], fractionOn(colors)];
+  const last = map.length - 1;
+  return (value) =>
+    Number.isNaN(value) ? report.missing : map[Math.round(clamp(fraction(value), 0, 1) * last)];
+}
+
+function colorBar(colors) {
+  const strip = element("div.strip");
+  strip.style.background = `linear-gradient(to right, ${report.colorMaps[colors.map].map(cssColor)})`;
+  const ticks = colors.ticks.map(([fraction, label]) =>
+    element("span", { style: `left: ${100 * fraction}%` }, label),
+  );
+  return [strip, element("div.ticks", {}, ticks)];
+}

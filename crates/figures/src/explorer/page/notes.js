@@ -1,0 +1,64 @@
+// What the reader must know about a layer, and the colours cannot say.
+"use strict";
+
+function notesOn(view, withEllipses) {
+  const { layer, field, entry, scale } = view;
+  const note = (tag, lead, text) => element(tag, {}, element("strong", {}, lead), " ", text);
+  const marks = report.statuses.map(({ name, explanation }, code) => {
+    const lead = `${formatShare(layer.shares[code])} of the points are marked ${name}:`;
+    return (
+      code > 0 &&
+      layer.shares[code] > 0 &&
+      note("li.marked", lead, `${explanation}. Points with no value are grey.`)
+    );
+  });
+  const widths =
+    layer.scale && [...new Set(layer.scale.map((width) => formatNumber(width, 2)))].join(" × ");
+  const isPointwiseWithKinks = field.isAveraged && layer.isKinked && !layer.scale && !entry.isBlank;
+  const fraction = fractionOn(scale.colors);
+  return [
+    layer.advice &&
+      note(
+        "li.warning",
+        "Not resolved.",
+        `The grid is too coarse for this layer, so the picture may miss features: ${layer.advice}.`,
+      ),
+    ...marks,
+    field.isAveraged &&
+      widths &&
+      note(
+        "li",
+        `Averaged at scale ${widths}.`,
+        "Each value is the curvature's average under a window of this width, which takes in any kinks, such as ReLU's.",
+      ),
+    isPointwiseWithKinks &&
+      note("li", "Pointwise.", "The curvature in this layer's kinks is not included."),
+    entry.constant === 0 && note("li", "Zero.", "Every value is zero to within rounding."),
+    entry.constant &&
+      note(
+        "li",
+        `Constant at ${formatNumber(entry.constant)}.`,
+        "The values differ by rounding alone.",
+      ),
+    layer.isFisher &&
+      note(
+        "li",
+        "Fisher metric.",
+        "Distance in this layer is the change of the predicted distribution.",
+      ),
+    withEllipses &&
+      hasEllipses(view) &&
+      note(
+        "li",
+        "Ellipses",
+        "show what the layer makes of equal small circles. Each is long in the direction that is stretched.",
+      ),
+    view.section.axes.length === 2 &&
+      view.drawn.some((value) => Math.abs(fraction(value) - 0.5) > 0.51) &&
+      note(
+        "li",
+        "Extremes",
+        "lie beyond the colour bar and take the colour of its end. Point at one to read its value.",
+      ),
+  ];
+}

@@ -1,0 +1,119 @@
+//! What the page knows of one result, apart from its fields.
+
+use pullback_geometry::{Ambient, Field, Geometry, Layer, Sampling, Status, Workers};
+use serde_json::{Value, json};
+
+use super::{Exhibit, packing, pictures, scales, shapes};
+use crate::geometry::quantity::Component;
+use crate::geometry::range::quantile;
+use crate::geometry::section::{self, Section};
+use crate::geometry::values::Values;
+use crate::portrait::chart::tissot;
+use crate::{Quantity, Result};
+
+/// With more slices than this, ellipses would outweigh the fields.
+const MAX_ELLIPSE_SLICES: usize = 128;
+
+/// Such as "resnet18 on image".
+pub(super) fn name(geometry: &Geometry) -> String {
+    let manifold = &geometry.manifold().name;
+    geometry.model().map_or(manifold.clone(), |model| format!("{model} on {manifold}"))
+}
+
+/// One of so many `results`, which share the page's room.
+pub(super) fn describe(exhibit: &Exhibit, results: usize, workers: &mut Workers) -> Result<Value> {
+    let geometry = exhibit.geometry;
+    let manifold = match exhibit.manifold {
+        Some(manifold) => Some(manifold.clone()),
+        None => geometry.manifold().rebuild()?,
+    };
+    let points = match geometry.sampling() {
+        Sampling::Grid(_) => None,
+        Sampling::Points(points) => {
+            let pack = |column: ndarray::ArrayView1<f64>| {
+                packing::numbers(&column.to_vec(), 1, packing::MAX_DIGITS)
+            };
+            Some(points.columns().into_iter().map(pack).collect::<Vec<_>>())
+        }
+    };
+    let layers = geometry.layers().iter().map(|layer| describe_layer(geometry, layer));
+    Ok(json!({
+        "label": exhibit.label,
+        "name": name(geometry),
+        "dtype": geometry.dtype().name(),
+        "count": geometry.sampling().count(),
+        "grid": geometry.sampling().grid(),
+        "points": points,
+        "coordinates": coordinates(geometry)?,
+        "layers": layers.collect::<Result<Vec<_>>>()?,
+        "shapes": shapes::describe(geometry, manifold.as_ref(), exhibit.model, results, workers)?,
+        "pictures": manifold.map(|manifold| pictures::describe(geometry, &manifold, results)).transpose()?,
+    }))
+}
+
+fn coordinates(geometry: &Geometry) -> Result<Vec<Value>> {
+    // Given points may fill a small part of a range; the figure's axes close in on them.
+    let close_ups = match geometry.sampling() {
+        Sampling::Grid(_) => Vec::new(),
+        Sampling::Points(_) => Section::new(geometry, &[])?.axes,
+    };
+    let coordinates = geometry.manifold().coordinates.iter().enumerate().map(|(i, coordinate)| {
+        let whole = section::axis(coordinate, [coordinate.low, coordinate.high]);
+        let mut axis = scales::axis(close_ups.get(i).unwrap_or(&whole));
+        axis["periodic"] = json!(coordinate.periodic);
+        axis
+    });
+    Ok(coordinates.collect())
+}
+
+fn describe_layer(geometry: &Geometry, layer: &Layer) -> Result<Value> {
+    let is_curve = geometry.manifold().dimension() == 1;
+    let bending = if is_curve { Field::MeanCurvature } else { Field::Curvature };
+    let typical = |quantity: Quantity| typical_size(geometry, layer, quantity);
+    let status: Vec<_> = layer.status().iter().copied().collect();
+    Ok(json!({
+        "name": layer.name(),
+        "units": layer.units(),
+        "scale": layer.scale(),
+        "isKinked": layer.is_kinked(),
+        "isFisher": layer.ambient() != Ambient::Euclidean,
+        "advice": layer.resolution().and_then(|resolution| resolution.advice()),
+        "status": packing::bytes(&status),
+        "shares": Status::ALL.map(|status| layer.share(status)),
+        "area": geometry.summary(layer).area,
+        "anisotropy": if is_curve { None } else { typical(Quantity::Anisotropy)? },
+        "curvature": typical(bending.into())?,
+        "ellipses": ellipses(geometry, layer)?,
+    }))
+}
+
+/// The median magnitude over the points that have a value.
+fn typical_size(geometry: &Geometry, layer: &Layer, quantity: Quantity) -> Result<Option<f64>> {
+    if !layer.fields().any(|field| field == quantity.field()) {
+        return Ok(None);
+    }
+    let points: Vec<_> = (0..geometry.sampling().count()).collect();
+    let values = Values::new(geometry, layer, &Component::all(geometry, &[quantity])?[0], &points)?;
+    let mut sizes: Vec<_> =
+        values.numbers.into_iter().filter(|x| !x.is_nan()).map(f64::abs).collect();
+    Ok((!sizes.is_empty()).then(|| quantile(&mut sizes, 0.5)))
+}
+
+/// Six columns: the slice, the centre as shares of the first two ranges, and the matrix's entries.
+fn ellipses(geometry: &Geometry, layer: &Layer) -> Result<Option<Value>> {
+    let Some([_, _, others @ ..]) = geometry.sampling().grid() else { return Ok(None) };
+    let (slices, coordinates) = (others.iter().product(), &geometry.manifold().coordinates);
+    if slices > MAX_ELLIPSE_SLICES {
+        return Ok(None);
+    }
+    let mut rows = Vec::new();
+    for slice in 0..slices {
+        for (centre, [a, b, d]) in tissot(geometry, layer, slice)? {
+            let [x, y] = [0, 1].map(|i| (centre[i] - coordinates[i].low) / coordinates[i].length());
+            rows.push([slice as f64, x, y, a, b, d]);
+        }
+    }
+    let column =
+        |i| packing::numbers(&rows.iter().map(|row: &[f64; 6]| row[i]).collect::<Vec<_>>(), 12, 3);
+    Ok(Some((0..6).map(column).collect()))
+}

@@ -1,0 +1,243 @@
+"""The explorer, driven in headless Chromium."""
+
+import json
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+from conftest import EXAMPLE, command, random_weights
+from playwright.sync_api import sync_playwright
+
+import pullback as pb
+
+OFFLINE = [
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+TORUS = pb.manifolds.torus()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium")
+    assert path, "the explorer's tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file. The test fails if the page logs an error or asks for anything else."""
+    page, faults = browser.new_page(viewport={"width": 1366, "height": 900}, offline=True), []
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request))
+
+    def visit(path, wait=True):
+        page.goto(path.as_uri())
+        return settled(page) if wait else page
+
+    yield visit
+    page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def explore(visit, tmp_path):
+    def explore(results, **options):
+        pb.report(results, tmp_path / "report.html", **options)
+        return visit(tmp_path / "report.html")
+
+    return explore
+
+
+def settled(page):
+    page.wait_for_selector("main[aria-busy=false]")
+    return page
+
+
+def choose(page, menu, label):
+    page.get_by_role("combobox", name=menu).select_option(label=label)
+    settled(page)
+
+
+def slide(page, slider, position):
+    page.get_by_role("slider", name=slider, exact=True).fill(str(position))
+    settled(page)
+
+
+def hover(page, x, y):
+    """Point at shares of the first chart's width and height."""
+    box = page.locator(".chart .nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + x * box["width"], box["y"] + (1 - y) * box["height"])
+
+
+def read(page, kind="value"):
+    texts = page.locator(f".pane:visible .{kind} dd").all_inner_texts()
+    return [float(text.replace("−", "-").replace("no value", "nan")) for text in texts]
+
+
+def shows(page, *exact):
+    """Whether the panes show these numbers, correctly rounded to four digits or more."""
+    rounded = [[float(f"{x:.{decimals}e}") for decimals in (3, 4, 5)] for x in exact]
+    return all(shown in allowed for shown, allowed in zip(read(page), rounded, strict=True))
+
+
+def test_hovering_reads_what_the_result_file_holds(visit, tmp_path):
+    command("measure", EXAMPLE, "--manifold", "torus", "--grid", "40,30", "--out", tmp_path)
+    assert command("report", tmp_path, "--model", EXAMPLE).returncode == 0
+    geometry, page = pb.load(tmp_path / "geometry.npz"), visit(tmp_path / "geometry.html")
+    for name in geometry.layers[:2]:
+        page.get_by_role("button", name=name).click()
+        layer = geometry[name]
+        fields = {
+            "stretch √tr g": np.sqrt(layer.trace),
+            "curvature K": layer.curvature,
+            "metric g₁₂": layer.metric[..., 0, 1],
+            "anisotropy σ₁/σ₂": layer.stretches[..., 0] / layer.stretches[..., 1],
+        }
+        for label, values in fields.items():
+            choose(page, "Field", label)
+            for i, j in [(0, 0), (7, 22), (39, 29)]:
+                hover(page, (i + 0.5) / 40, (j + 0.5) / 30)
+                assert shows(page, values[i, j]), (name, label, i, j)
+                assert read(page, "coordinate") == pytest.approx(geometry.points[i, j], rel=1e-3)
+    choose(page, "3-D view", "the layer's shape")
+    assert "The layer in its top three principal components" in page.inner_text(".pane")
+
+
+def test_hovering_in_three_dimensions_finds_the_point(explore):
+    bowl = pb.Manifold({name: pb.Interval(-1, 1) for name in "xy"}, ["x", "y", "0.1 * x * x"])
+    page = explore(pb.measure(None, bowl, grid=41))
+    box = page.locator(".shape").first.bounding_box()
+    page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 0.5 * box["height"], steps=3)
+    page.locator(".coordinate dd").first.filter(has_text=".").wait_for()
+    # The camera looks along the diagonal, so both coordinates grow to the right.
+    x, y = read(page, "coordinate")
+    assert x > 0.2 and y == pytest.approx(x, abs=0.2)
+
+
+def test_the_keyboard_moves_through_layers_and_points(explore, mlp):
+    geometry = pb.measure(mlp(random_weights([4, 8, 8])), TORUS, grid=16, layers=["h0", "h1"])
+    page = explore(geometry)
+    page.get_by_role("slider", name="Layer").press("ArrowRight")
+    for key in ["ArrowRight", "ArrowDown", "ArrowDown"]:
+        settled(page).locator(".chart").first.press(key)
+    assert shows(page, np.sqrt(geometry["h1"].trace[9, 6]))
+    page.get_by_label("Metric ellipses").press("Space")
+    assert settled(page).locator(".chart .js-fill").get_attribute("d").count("M") == 144
+
+
+def test_results_slide_and_stand_side_by_side(explore, mlp):
+    models = [mlp(random_weights([4, 8], seed)) for seed in range(3)]
+    results = {f"step {n}": pb.measure(m, TORUS, grid=16) for n, m in enumerate(models)}
+    stretches = [np.sqrt(result[result.layers[-1]].trace[8, 8]) for result in results.values()]
+    page = explore(results)
+    page.locator(".thumbnails button").last.click()
+    slide(page, "Result", 2)
+    assert shows(page, stretches[2])
+    choose(page, "Side by side with", "step 1")
+    assert shows(page, stretches[2], stretches[1])
+
+
+def test_a_slider_runs_through_slices(explore):
+    box = {name: pb.Interval(0, 1) for name in "xyz"}
+    manifold = pb.Manifold(box, ["x", "y", "z", "1e-3 * exp(x + 3*y + 9*z)"])
+    geometry = pb.measure(None, manifold, grid=[4, 5, 6])
+    stretch, page = np.sqrt(geometry["input"].trace), explore(geometry)
+    slide(page, "z", 5)
+    hover(page, 0.3, 0.9)
+    assert shows(page, stretch[1, 4, 5])
+    choose(page, "Horizontal axis", "z")
+    hover(page, 0.75, 0.1)
+    assert shows(page, stretch[1, 0, 4])
+
+
+def test_curves_and_given_points(explore, mlp):
+    curve = pb.measure(mlp(random_weights([2, 8])), pb.manifolds.circle(), grid=50, layers="h0")
+    page = explore(curve)
+    hover(page, 0.25, 0.5)
+    assert shows(page, np.sqrt(curve["h0"].trace[12]))
+
+    points = np.array([[-0.9, -0.9], [0.9, -0.5], [0.0, 0.9]])
+    dots = pb.measure(mlp(random_weights([2, 8])), pb.manifolds.plane(), points=points, layers="h0")
+    page = explore(dots)
+    hover(page, 0.9, 0.2)
+    assert shows(page, np.sqrt(dots["h0"].trace[1]))
+
+
+def test_marks_scale_and_resolution_are_explained(explore, mlp):
+    kinked = pb.measure(mlp(random_weights([4, 32]), "Relu"), TORUS, grid=48, layers="h0")
+    page = explore(kinked, fields="curvature")
+    assert "Averaged at scale 0.79" in page.inner_text(".notes")
+
+    steep = pb.measure(mlp(random_weights([4, 8], std=20)), TORUS, grid=12, layers="h0")
+    assert "Not resolved" in explore(steep).inner_text(".notes")
+
+    collapsed = pb.measure(mlp(random_weights([4, 1])), TORUS, grid=12, layers="h0")
+    page = explore(collapsed, fields="curvature")
+    assert "100% of the points are marked singular" in page.inner_text(".notes")
+    assert np.isnan(read(page)[0]) and page.inner_text(".status dd") == "singular"
+
+
+def test_an_image_manifold_shows_the_hovered_image(explore):
+    picture = np.random.default_rng(0).random((3, 16, 16))
+    page = explore(
+        pb.measure(None, pb.manifolds.image(picture, rotation=(-1, 1), shift=(-2, 2)), grid=8)
+    )
+    seen = set()
+    for x in (0.1, 0.9, 0.1):
+        hover(page, x, 0.5)
+        seen.add(page.locator(".picture img").screenshot())
+    assert len(seen) == 2
+
+
+def test_names_stay_text(explore, mlp, tmp_path):
+    name = '</script><b>x</b><img src="y">&amp;<!--'
+    model = onnx.load(mlp(random_weights([4, 8, 8])))
+    for node in model.graph.node:
+        for names in (node.input, node.output):
+            names[:] = [name if old == "h0" else old for old in names]
+    onnx.save(model, tmp_path / "odd.onnx")
+    geometry = pb.measure(tmp_path / "odd.onnx", TORUS, grid=8, layers=["input", name])
+    page = explore({name: geometry, "other": geometry}, title=name)
+    assert page.inner_text("h1") == page.inner_text("h2 .name") == name
+    assert name[-11:] in page.text_content(".trend")
+    assert page.locator("img").count() == 0
+
+
+def test_a_notebook_shows_it_inline(visit, tmp_path):
+    cell = pb.measure(None, pb.manifolds.sphere(), grid=8).report(fields="curvature")._repr_html_()
+    (tmp_path / "notebook.html").write_text(f'<meta charset="utf-8">{cell}', encoding="utf-8")
+    assert shows(settled(visit(tmp_path / "notebook.html", wait=False).frames[1]), 1.0)
+
+
+def test_twenty_rough_layers_can_be_mailed(mlp):
+    model = mlp(random_weights([4] + [16] * 20, std=0.7))
+    geometry = pb.measure(model, TORUS, grid=256, layers=[f"h{n}" for n in range(20)])
+    assert len(geometry.report().to_html().encode()) < 25e6
+
+
+def test_what_cannot_be_shown_is_refused(mlp, tmp_path):
+    measured, other = (mlp(random_weights([4, 8], seed)) for seed in range(2))
+    pb.measure(measured, TORUS, grid=8).save(tmp_path / "result.npz")
+    geometry = pb.load(tmp_path / "result.npz")
+    geometry.report(model=measured)
+    with pytest.raises(pb.InputError, match="does not give the result's metric"):
+        geometry.report(model=other)
+    with pytest.raises(pb.InputError, match="cannot write a report"):
+        geometry.report(tmp_path / "result.npz")
+    with pytest.raises(pb.InputError, match="needs a result"):
+        pb.report([])
+
+
+def test_the_paper_has_a_page(visit, tmp_path):
+    assert command("paper", "--only", "2", "--out", tmp_path).returncode == 0
+    page = visit(tmp_path / "index.html", wait=False)
+    claims = json.loads((tmp_path / "claims.json").read_text())
+    assert page.locator("summary").all_inner_texts() == [claim["claim"] for claim in claims]
+    assert page.locator("img").evaluate("image => image.naturalWidth") > 0

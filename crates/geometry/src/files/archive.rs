@@ -212,13 +212,13 @@ impl<R: Read + Seek> Reader<'_, R> {
         needed.extend(fields.iter().filter(|field| !field.is_derived()));
         for field in std::collections::BTreeSet::from_iter(needed) {
             let shape = [shape, &vec![k; field.rank()]].concat();
-            layer.fields.insert(field, self.values(&format!("{prefix}{field}"), &shape)?);
+            layer.fields.insert(field, self.values(&format!("{prefix}{field}"), &shape)?.into());
         }
         for field in intervals {
             let shape = [&[2], shape, &vec![k; field.rank()]].concat();
             layer
                 .intervals
-                .insert(field, self.values(&format!("{prefix}{field}_interval"), &shape)?);
+                .insert(field, self.values(&format!("{prefix}{field}_interval"), &shape)?.into());
         }
         layer.status = self.values(&format!("{prefix}status"), shape)?;
         let known_codes = layer.status.iter().all(|&code| usize::from(code) < Status::ALL.len());

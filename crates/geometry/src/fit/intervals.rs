@@ -74,7 +74,7 @@ impl Fit {
                     None => (f64::NEG_INFINITY, f64::INFINITY),
                 };
             }
-            layer.intervals.insert(field, ends);
+            layer.intervals.insert(field, ends.into());
         }
         Ok(())
     }

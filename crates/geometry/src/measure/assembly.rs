@@ -7,6 +7,7 @@ use pullback_jet::zeros;
 use super::Measurement;
 use super::record::Part;
 use super::resolution::{Probes, Trial};
+use crate::result::Numbers;
 use crate::{Geometry, Layer, Result, Workers, window};
 
 /// The layers' fields over a range of points, some of which are done.
@@ -33,7 +34,7 @@ impl<'m> Assembly<'m> {
             let fields = settings
                 .stored_fields()
                 .into_iter()
-                .map(|field| Ok((field, zeros(points.len() * field.width(k))?)));
+                .map(|field| Ok((field, Numbers::to_overwrite(points.len() * field.width(k))?)));
             let layer = Layer {
                 fields: fields.collect::<Result<_>>()?,
                 status: zeros(points.len())?,

@@ -6,6 +6,7 @@ use ndarray::{ArrayD, ArrayViewD, CowArray, IxDyn};
 use pullback_jet::Precision;
 use serde::{Deserialize, Serialize};
 
+use super::Numbers;
 use crate::{Ambient, Error, Field, Result, Status};
 
 /// The geometry of one layer at every point.
@@ -28,10 +29,10 @@ pub struct Layer {
     pub(crate) dimension: usize,
     /// The fields that are not derived, in row-major order.
     #[serde(skip)]
-    pub(crate) fields: BTreeMap<Field, Vec<f64>>,
+    pub(crate) fields: BTreeMap<Field, Numbers>,
     /// For a fit: the lower ends of a field's intervals, then the upper ends.
     #[serde(skip)]
-    pub(crate) intervals: BTreeMap<Field, Vec<f64>>,
+    pub(crate) intervals: BTreeMap<Field, Numbers>,
     #[serde(skip)]
     pub(crate) status: Vec<u8>,
 }

@@ -2,6 +2,7 @@
 
 mod field;
 mod layer;
+mod numbers;
 mod relative;
 mod summary;
 mod table;
@@ -9,6 +10,7 @@ mod table;
 pub use field::{Field, Status};
 pub use layer::{Layer, Resolution};
 use ndarray::ArrayD;
+pub(crate) use numbers::Numbers;
 use pullback_jet::Precision;
 pub use summary::Summary;
 

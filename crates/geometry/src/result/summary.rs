@@ -37,8 +37,9 @@ impl Geometry {
         let curvature = layer.fields.get(&Field::Curvature).filter(|_| k == 2);
         let total_curvature = match layer.scale {
             Some(_) => layer.averaged_total,
-            None => curvature
-                .and_then(|values| integral(&mut volumes().zip(values).map(|(area, k)| area * k))),
+            None => curvature.and_then(|values| {
+                integral(&mut volumes().zip(values.iter()).map(|(area, k)| area * k))
+            }),
         };
         let euler = self.manifold.euler_characteristic.filter(|_| layer.scale.is_none());
         Summary {

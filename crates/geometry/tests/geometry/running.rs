@@ -30,6 +30,16 @@ fn results_do_not_depend_on_the_threads() {
 }
 
 #[test]
+fn nothing_of_a_dropped_result_shows_in_the_next() {
+    let settings = Settings { fields: vec![Field::Ricci], ..Settings::on_grid(131) };
+    drop(alone(&Manifold::sphere(), &settings));
+    let flat = alone(&Manifold::plane(), &settings);
+    for name in [Field::Curvature, Field::MeanCurvature, Field::CurvatureError, Field::Ricci] {
+        assert_close(field(&flat, name), std::iter::repeat(0.0), 0.0);
+    }
+}
+
+#[test]
 fn a_watcher_sees_progress_and_can_interrupt() {
     let (model, mut seen) = (torus_layer(0, 16_000, Function::Tanh, 1.0, 1.0), Vec::new());
     let mut workers = Workers::default().watched_by(|progress| {

@@ -31,8 +31,8 @@ impl Tile {
     #[inline(always)]
     fn of<V: Lanes>(_: V) -> Self {
         let has_32_registers = size_of::<V>() == 64 || cfg!(target_arch = "aarch64");
-        let (rows, columns) = if has_32_registers { (6, 4) } else { (4, 3) };
-        Self { rows, columns, lanes: V::LEN }
+        // A tile that needs every register makes the compiler keep one of its sums in memory.
+        Self { rows: 6, columns: if has_32_registers { 4 } else { 2 }, lanes: V::LEN }
     }
 }
 

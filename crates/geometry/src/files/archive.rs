@@ -1,5 +1,6 @@
 //! The result file: a NumPy `.npz` archive with a JSON manifest. See `docs/file-format.md`.
 
+use std::collections::HashSet;
 use std::io::{BufReader, Read, Seek, Write};
 use std::path::Path;
 
@@ -135,7 +136,7 @@ impl Geometry {
         let archive = ZipArchive::new(reader).map_err(|cause| damaged(name, cause))?;
         let bytes = archive.decompressed_size().unwrap_or(0) as f64;
         ensure_memory(bytes, name, |_| "read single arrays with numpy.load".into())?;
-        Reader { archive, name }.geometry()
+        Reader { archive, name, read: HashSet::new() }.geometry()
     }
 }
 
@@ -147,6 +148,8 @@ fn damaged(name: &str, cause: impl std::fmt::Display) -> Error {
 struct Reader<'a, R> {
     archive: ZipArchive<R>,
     name: &'a str,
+    /// Each array is read once, so that the archive's size bounds the time and the memory.
+    read: HashSet<String>,
 }
 
 impl<R: Read + Seek> Reader<'_, R> {
@@ -167,7 +170,7 @@ impl<R: Read + Seek> Reader<'_, R> {
         match &mut manifold.embedding {
             Embedding::Span { corners } => {
                 *corners = Some(self.array("corners")?)
-                    .filter(|array| array.ndim() > 0)
+                    .filter(|array| array.ndim() > 0 && !array.is_empty())
                     .ok_or_else(empty)?
                     .into();
             }
@@ -247,6 +250,9 @@ impl<R: Read + Seek> Reader<'_, R> {
     }
 
     fn array<T: ReadableElement>(&mut self, key: &str) -> Result<ArrayD<T>> {
+        if !self.read.insert(key.into()) {
+            return Err(damaged(self.name, format!("it lists {key} twice")));
+        }
         let array = npy::entry(&mut self.archive, key).and_then(|bytes| Ok(npy::parse(&bytes)?));
         array.map_err(|cause| damaged(self.name, format!("{key}: {cause}")))
     }

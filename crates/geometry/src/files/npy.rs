@@ -10,15 +10,34 @@ use zip::ZipArchive;
 
 use crate::{Error, Result};
 
+/// NumPy's own limit on the header, whose length is claimed before it.
+const MAX_HEADER_BYTES: u32 = 10_000;
+/// Two are needed. The time to parse a header doubles with each one that is nested.
+const MAX_BRACKETS: usize = 4;
+
 /// The array in the bytes of a `.npy` file, or what is wrong with them.
 pub(super) fn parse<T: ReadableElement>(
     bytes: &[u8],
 ) -> std::result::Result<ArrayD<T>, ReadNpyError> {
+    check_header(bytes)?;
     let shape = Header::from_reader(&mut { bytes })?.shape;
     match shape.iter().try_fold(1_usize, |count, &axis| count.checked_mul(axis)) {
         Some(count) if count <= bytes.len() => ArrayD::read_npy(bytes),
         _ => Err(ReadNpyError::MissingData),
     }
+}
+
+fn check_header(bytes: &[u8]) -> std::io::Result<()> {
+    let (len, rest) = match *bytes.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
+        [1, _, a, b, ref rest @ ..] => (u16::from_le_bytes([a, b]).into(), rest),
+        [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+        _ => return Ok(()),
+    };
+    let brackets = rest.iter().take(len as usize).filter(|byte| b"([{".contains(byte));
+    if len > MAX_HEADER_BYTES || brackets.count() > MAX_BRACKETS {
+        return Err(std::io::Error::other("its header is not that of a plain array"));
+    }
+    Ok(())
 }
 
 /// The array in a `.npy` file of floating-point or whole numbers.

@@ -52,6 +52,43 @@ fn a_damaged_result_is_refused_or_reads_the_same() {
     assert!(refused > 750);
 }
 
+/// Why a result is refused once one of its arrays has other bytes, under a true checksum.
+fn refusal(geometry: &Geometry, key: &str, array: &[u8]) -> String {
+    let mut whole = zip::ZipArchive::new(Cursor::new(bytes(geometry))).unwrap();
+    let (mut changed, name) = (zip::ZipWriter::new(Cursor::new(Vec::new())), format!("{key}.npy"));
+    changed.start_file(&name, zip::write::SimpleFileOptions::DEFAULT).unwrap();
+    changed.write_all(array).unwrap();
+    let replaced = whole.index_for_name(&name).unwrap();
+    for index in (0..whole.len()).filter(|&index| index != replaced) {
+        changed.raw_copy_file(whole.by_index(index).unwrap()).unwrap();
+    }
+    Geometry::read_from(changed.finish().unwrap(), "the file").unwrap_err().to_string()
+}
+
+fn npy(kind: &str, shape: &str, data: &str) -> Vec<u8> {
+    let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}}}\n");
+    let len = (header.len() as u16).to_le_bytes();
+    [b"\x93NUMPY\x01\x00", &len[..], header.as_bytes(), data.as_bytes()].concat()
+}
+
+#[test]
+fn a_small_result_cannot_take_much_time_or_memory() {
+    let line = Manifold::of_coordinates(vec![Coordinate::interval("u", 0.0, 1.0)]).unwrap();
+    let geometry = alone(&line, &Settings::on_grid(3));
+    let mut manifest: serde_json::Value = serde_json::from_str(&geometry.manifest()).unwrap();
+    manifest["layers"] = vec![manifest["layers"][0].clone(); 2].into();
+    let repeated = manifest.to_string();
+    for (key, array, message) in [
+        ("manifest", b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "its header"),
+        ("manifest", npy("|u1", &"[".repeat(50), ""), "its header"),
+        ("manifest", npy("|u1", &format!("({},)", repeated.len()), &repeated), "twice"),
+        ("corners", npy("<f8", "(1000000000000, 0)", ""), "no inputs"),
+    ] {
+        let error = refusal(&geometry, key, &array);
+        assert!(error.contains(message), "{error}");
+    }
+}
+
 #[test]
 fn a_failed_write_leaves_the_earlier_file_and_nothing_else() {
     let folder = tempfile::tempdir().unwrap();

@@ -19,9 +19,9 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub fn of(data_type: i64) -> Self {
+    pub fn of(data_type: Option<DataType>) -> Self {
         use DataType::*;
-        match i32::try_from(data_type).ok().and_then(|code| DataType::try_from(code).ok()) {
+        match data_type {
             Some(Float | Double | Float16 | Bfloat16) => Self::Real,
             Some(Bool) => Self::Boolean,
             Some(_) => Self::Integer,
@@ -30,14 +30,17 @@ impl Kind {
     }
 }
 
+pub(crate) fn known_type(code: i32) -> Option<DataType> {
+    code.try_into().ok()
+}
+
 /// The `data_location` of a tensor whose elements are in another file.
 const EXTERNAL: i32 = 1;
 
 /// Reads a constant.
 pub(crate) fn decode(proto: &TensorProto, files: &mut DataFiles) -> Result<Tensor> {
     let corrupt = |cause: &str| Error::Corrupt(format!("the tensor {:?} {cause}", proto.name));
-    let data_type =
-        DataType::try_from(proto.data_type).map_err(|_| corrupt("has no known type"))?;
+    let data_type = known_type(proto.data_type).ok_or_else(|| corrupt("has no known type"))?;
     let shape: Option<Vec<usize>> = proto.dims.iter().map(|&axis| axis.try_into().ok()).collect();
     let shape = shape.ok_or_else(|| corrupt("has an axis of negative length"))?;
     let size = shape.iter().try_fold(width(data_type), |size, &axis| size.checked_mul(axis));
@@ -54,12 +57,16 @@ pub(crate) fn decode(proto: &TensorProto, files: &mut DataFiles) -> Result<Tenso
     Tensor::new(&shape, values).map_err(|cause| corrupt(&format!("is malformed: {cause}")))
 }
 
-/// Writes a constant so that [`decode`] gives it back.
-pub(crate) fn encode(name: &str, tensor: &Tensor, kind: Kind) -> TensorProto {
-    let whole = (0..tensor.len()).map(|index| tensor.get(index) as i64);
-    let (data_type, bytes): (_, Vec<u8>) = match (kind, tensor.values()) {
-        (Kind::Boolean, _) => (DataType::Bool, whole.map(|value| value as u8).collect()),
-        (Kind::Integer, _) => (DataType::Int64, whole.flat_map(i64::to_le_bytes).collect()),
+/// Writes a constant so that [`decode`] gives it back. Real numbers keep their own precision.
+pub(crate) fn encode(name: &str, tensor: &Tensor, data_type: Option<DataType>) -> TensorProto {
+    let (data_type, bytes): (_, Vec<u8>) = match (data_type, tensor.values()) {
+        (Some(whole), _) if Kind::of(data_type) != Kind::Real => {
+            // The largest 64-bit integers were rounded up when they were read.
+            let largest = if whole == DataType::Uint64 { u64::MAX.into() } else { i64::MAX.into() };
+            let bytes = |index| (tensor.get(index) as i128).min(largest).to_le_bytes();
+            let low = |index| bytes(index).into_iter().take(width(whole));
+            (whole, (0..tensor.len()).flat_map(low).collect())
+        }
         (_, Values::Float32(values)) => {
             (DataType::Float, values.iter().flat_map(|value| value.to_le_bytes()).collect())
         }
@@ -77,7 +84,7 @@ pub(crate) fn encode(name: &str, tensor: &Tensor, kind: Kind) -> TensorProto {
 }
 
 /// The bytes in one element.
-fn width(data_type: DataType) -> usize {
+pub(crate) fn width(data_type: DataType) -> usize {
     use DataType::*;
     match data_type {
         Bool | Int8 | Uint8 => 1,

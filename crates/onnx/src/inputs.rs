@@ -48,7 +48,7 @@ impl Inputs {
         }));
         let constants = &mut model.graph.get_or_insert_default().initializer;
         for (name, value) in &self.fixed {
-            constants.push(encode(&format!("{FIXED}{name}"), value, Kind::Real));
+            constants.push(encode(&format!("{FIXED}{name}"), value, None));
         }
     }
 
@@ -77,7 +77,7 @@ impl Inputs {
         for (name, value) in &self.fixed {
             ensure!(self.varied.as_ref() != Some(name), "{name:?} cannot both vary and be fixed");
             let mut values = (0..value.len()).map(|index| value.get(index));
-            let fits = match program.slots[port(program, name)?.slot].kind {
+            let fits = match program.slots[port(program, name)?.slot].kind() {
                 Kind::Integer => values.all(|value| value.fract() == 0.0),
                 Kind::Boolean => values.all(|value| value == 0.0 || value == 1.0),
                 Kind::Real | Kind::Other => true,
@@ -88,7 +88,7 @@ impl Inputs {
     }
 
     pub fn varied<'a>(&self, program: &'a Program) -> Result<&'a Port> {
-        let is_real = |port: &&Port| program.slots[port.slot].kind == Kind::Real;
+        let is_real = |port: &&Port| program.slots[port.slot].kind() == Kind::Real;
         let is_free = |port: &&Port| {
             matches!(program.slots[port.slot].source, Source::Input)
                 && !self.fixed.contains_key(&port.info.name)

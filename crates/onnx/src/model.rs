@@ -45,6 +45,7 @@ impl OnnxModel {
     }
 
     /// The model with its weights and its choice of inputs, for [`from_bytes`](Self::from_bytes).
+    /// The bytes hold only what Pullback reads, and so are no file for other programs.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut proto = self.program.to_proto();
         self.inputs.store(&mut proto);

@@ -1,10 +1,10 @@
-//! A file's graph, checked and indexed: each tensor has a number, a kind and one source.
+//! A file's graph, checked and indexed: each tensor has a number, a type and one source.
 
 use std::collections::HashMap;
 
 use pullback_jet::Tensor;
 
-use crate::data::{Kind, decode, encode};
+use crate::data::{Kind, decode, encode, known_type};
 use crate::error::{OLDEST_OPSET, ensure};
 use crate::external::DataFiles;
 use crate::proto::{
@@ -24,8 +24,15 @@ pub(crate) type SlotId = usize;
 #[derive(Debug)]
 pub(crate) struct Slot {
     pub name: String,
-    pub kind: Kind,
+    /// `None` for strings, complex numbers and quantised types.
+    pub data_type: Option<DataType>,
     pub source: Source,
+}
+
+impl Slot {
+    pub fn kind(&self) -> Kind {
+        Kind::of(self.data_type)
+    }
 }
 
 #[derive(Debug)]
@@ -90,8 +97,9 @@ impl Program {
     /// Checks a model and decodes its constants.
     pub fn new(model: ModelProto, mut files: DataFiles) -> Result<Self> {
         let graph = model.graph.ok_or_else(|| Error::Corrupt("it holds no graph".into()))?;
-        let standard = model.opset_import.iter().find(|set| matches!(&*set.domain, "" | "ai.onnx"));
-        let opset = standard.map_or(OLDEST_OPSET, |set| set.version);
+        let standard =
+            model.opset_import.iter().filter(|set| matches!(&*set.domain, "" | "ai.onnx"));
+        let opset = standard.map(|set| set.version).max().unwrap_or(OLDEST_OPSET);
         if opset < OLDEST_OPSET {
             return Err(Error::Opset(opset));
         }
@@ -109,19 +117,19 @@ impl Program {
 
         let mut program = Self { opset, ..Self::default() };
         for proto in constants {
-            let kind = Kind::of(proto.data_type.into());
-            let source = match kind {
-                Kind::Other => Source::Unreadable(proto.data_type),
-                _ => Source::Constant(decode(&proto, &mut files)?),
+            let data_type = known_type(proto.data_type);
+            let source = match data_type {
+                Some(_) => Source::Constant(decode(&proto, &mut files)?),
+                None => Source::Unreadable(proto.data_type),
             };
-            program.define(&proto.name, kind, source)?;
+            program.define(&proto.name, data_type, source)?;
         }
         for info in graph.input {
-            let kind = Kind::of(tensor_type(&info).map_or(0, |tensor| tensor.elem_type.into()));
+            let data_type = tensor_type(&info).and_then(|tensor| known_type(tensor.elem_type));
             // A constant of the same name is the input's default.
             let slot = match program.by_name.get(&info.name) {
                 Some(&slot) => slot,
-                None => program.define(&info.name, kind, Source::Input)?,
+                None => program.define(&info.name, data_type, Source::Input)?,
             };
             program.inputs.push(Port { slot, info });
         }
@@ -137,7 +145,7 @@ impl Program {
     /// The model again, with all its constants inside it.
     pub fn to_proto(&self) -> ModelProto {
         let constant = |slot: &Slot| match slot.source {
-            Source::Constant(ref tensor) => Some(encode(&slot.name, tensor, slot.kind)),
+            Source::Constant(ref tensor) => Some(encode(&slot.name, tensor, slot.data_type)),
             Source::Unreadable(data_type) => {
                 Some(TensorProto { name: slot.name.clone(), data_type, ..Default::default() })
             }
@@ -163,11 +171,16 @@ impl Program {
         }
     }
 
-    fn define(&mut self, name: &str, kind: Kind, source: Source) -> Result<SlotId> {
+    fn define(
+        &mut self,
+        name: &str,
+        data_type: Option<DataType>,
+        source: Source,
+    ) -> Result<SlotId> {
         if self.by_name.insert(name.into(), self.slots.len()).is_some() {
             return Err(Error::Corrupt(format!("the tensor {name:?} is defined twice")));
         }
-        self.slots.push(Slot { name: name.into(), kind, source });
+        self.slots.push(Slot { name: name.into(), data_type, source });
         Ok(self.slots.len() - 1)
     }
 
@@ -182,34 +195,42 @@ impl Program {
         let inputs = inputs.map(Option::transpose).collect::<Result<Vec<_>>>()?;
         let mut outputs = Vec::new();
         for (position, name) in node.output.iter().enumerate() {
-            let kind = self.output_kind(&node, &inputs, position);
+            let data_type = self.output_type(&node, &inputs, position);
             let source = Source::Step(self.steps.len());
-            outputs.push((!name.is_empty()).then(|| self.define(name, kind, source)).transpose()?);
+            outputs.push(
+                (!name.is_empty()).then(|| self.define(name, data_type, source)).transpose()?,
+            );
         }
         self.steps.push(Step { node, inputs, outputs });
         Ok(())
     }
 
-    fn output_kind(&self, node: &NodeProto, inputs: &[Option<SlotId>], position: usize) -> Kind {
+    fn output_type(
+        &self,
+        node: &NodeProto,
+        inputs: &[Option<SlotId>],
+        position: usize,
+    ) -> Option<DataType> {
+        use DataType::{Bool, Float, Int64};
         let like = |input: usize| match inputs.get(input) {
-            Some(&Some(slot)) => self.slots[slot].kind,
-            _ => Kind::Real,
+            Some(&Some(slot)) => self.slots[slot].data_type,
+            _ => Some(Float),
         };
         let attribute = |name: &str| node.attribute.iter().find(|found| found.name == name);
         match (node.op_type.as_str(), position) {
             ("Shape" | "Size" | "ArgMax" | "ArgMin" | "NonZero" | "SequenceLength", _) => {
-                Kind::Integer
+                Some(Int64)
             }
-            ("MaxPool" | "TopK", 1) => Kind::Integer,
-            ("LinearClassifier" | "SVMClassifier" | "TreeEnsembleClassifier", 0) => Kind::Integer,
-            ("Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" | "Equal", _) => Kind::Boolean,
-            ("IsNaN" | "IsInf", _) | ("Dropout", 1) => Kind::Boolean,
-            ("Scaler" | "DequantizeLinear", _) => Kind::Real,
-            ("Cast", _) => Kind::of(attribute("to").map_or(0, |to| to.i)),
+            ("MaxPool" | "TopK", 1) => Some(Int64),
+            ("LinearClassifier" | "SVMClassifier" | "TreeEnsembleClassifier", 0) => Some(Int64),
+            ("Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" | "Equal", _) => Some(Bool),
+            ("IsNaN" | "IsInf", _) | ("Dropout", 1) => Some(Bool),
+            ("Scaler" | "DequantizeLinear", _) => Some(Float),
+            ("Cast", _) => known_type(attribute("to")?.i.try_into().ok()?),
             ("CastLike" | "Where", _) => like(1),
             ("ConstantOfShape", _) => match attribute("value").and_then(|value| value.t.as_ref()) {
-                Some(value) => Kind::of(value.data_type.into()),
-                None => Kind::Real,
+                Some(value) => known_type(value.data_type),
+                None => Some(Float),
             },
             _ => like(0),
         }

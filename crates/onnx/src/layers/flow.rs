@@ -67,7 +67,7 @@ impl<'a> Flow<'a> {
     fn is_layer(&self, slot: SlotId) -> bool {
         let is_sequence = |step: &Step| step.is(&["SplitToSequence", "SequenceConstruct"]);
         self.varies[slot]
-            && self.program.slots[slot].kind == Kind::Real
+            && self.program.slots[slot].kind() == Kind::Real
             && !self.program.producer(slot).is_some_and(is_sequence)
     }
 }

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::builder::{Builder, Id};
 use crate::data::Kind;
 use crate::error::ensure;
+use crate::proto::DataType;
 
 /// Constants up to this size may be part of a shape, where 49 / 49 must be exactly 1.
 const SMALL: usize = 64;
@@ -27,17 +28,17 @@ pub(super) fn find(name: &str) -> Option<Operator> {
         "Cosh" => Map(Function::Cosh),
         "Erf" => Map(Function::Erf),
         "Exp" => Map(Function::Exp),
-        "Floor" => Map(Function::Floor),
         "Log" => Map(Function::Log),
         "Reciprocal" => Map(Function::Reciprocal),
-        "Round" => Map(Function::Round),
         "Sign" => Map(Function::Sign),
         "Sin" => Map(Function::Sin),
         "Sinh" => Map(Function::Sinh),
         "Sqrt" => Map(Function::Sqrt),
         "Tan" => Map(Function::Tan),
         "Neg" => One(|c, b| b.scale(c.input(0)?, -1.0)),
-        "Ceil" => One(ceil),
+        "Ceil" => One(|c, b| round(c, b, ceil)),
+        "Floor" => One(|c, b| round(c, b, |b, x| b.map(Function::Floor, x))),
+        "Round" => One(|c, b| round(c, b, |b, x| b.map(Function::Round, x))),
         "Add" | "Sum" => One(|c, b| exact(c, b, Builder::add)),
         "Sub" => One(|c, b| exact(c, b, Builder::sub)),
         "Mul" => One(|c, b| exact(c, b, Builder::mul)),
@@ -81,9 +82,12 @@ fn fold(c: &Call, b: &mut Builder, function: impl Fn(f64, f64) -> f64) -> Result
     Ok(result)
 }
 
+fn is_small(b: &Builder, x: Id) -> bool {
+    !b.varies(x) && b.size(x) <= SMALL
+}
+
 fn should_fold(c: &Call, b: &Builder) -> Result<bool> {
-    let is_small = |&x: &Id| !b.varies(x) && b.size(x) <= SMALL;
-    Ok(c.kind() == Kind::Integer || c.inputs()?.iter().all(is_small))
+    Ok(c.kind() == Kind::Integer || c.inputs()?.iter().all(|&x| is_small(b, x)))
 }
 
 pub(super) fn larger(b: &mut Builder, x: Id, y: Id) -> Result<Id> {
@@ -107,6 +111,20 @@ fn extreme(b: &mut Builder, x: Id, y: Id, is_largest: bool) -> Result<Id> {
     b.select(is_beaten, y, x)
 }
 
+/// The input, made whole. A length that the file computes in single precision is first rounded to
+/// that, so that 10 × 0.7 is 7 and not just under it.
+pub(super) fn round(
+    c: &Call,
+    b: &mut Builder,
+    whole: fn(&mut Builder, Id) -> Result<Id>,
+) -> Result<Id> {
+    let mut x = c.input(0)?;
+    if c.input_type(0) == Some(DataType::Float) && is_small(b, x) {
+        x = b.fold(x, x, |value, _| (value as f32).into())?;
+    }
+    whole(b, x)
+}
+
 /// `x`, rounded towards zero.
 pub(super) fn truncate(b: &mut Builder, x: Id) -> Result<Id> {
     let (sign, size) = (b.map(Function::Sign, x)?, b.map(Function::Abs, x)?);
@@ -114,8 +132,8 @@ pub(super) fn truncate(b: &mut Builder, x: Id) -> Result<Id> {
     b.mul(sign, whole)
 }
 
-fn ceil(c: &Call, b: &mut Builder) -> Result<Id> {
-    let negated = b.scale(c.input(0)?, -1.0)?;
+fn ceil(b: &mut Builder, x: Id) -> Result<Id> {
+    let negated = b.scale(x, -1.0)?;
     let floor = b.map(Function::Floor, negated)?;
     b.scale(floor, -1.0)
 }
@@ -132,7 +150,7 @@ fn divide(c: &Call, b: &mut Builder) -> Result<Id> {
 /// Of constants only. The result has the sign of the dividend with `fmod`, else of the divisor.
 fn remainder(c: &Call, b: &mut Builder) -> Result<Id> {
     let truncates = c.flag("fmod", false)?;
-    fold(c, b, |x, y| if truncates || (x % y) * y >= 0.0 { x % y } else { x % y + y })
+    fold(c, b, |x, y| if !truncates && (x % y) * y < 0.0 { x % y + y } else { x % y })
 }
 
 fn power(c: &Call, b: &mut Builder) -> Result<Id> {

@@ -62,11 +62,17 @@ fn attention(c: &Call, b: &mut Builder) -> Result<Vec<Id>> {
         0.0 => scores,
         cap => activation::stretched(b, Function::Tanh, scores, cap)?,
     };
-    let bias = bias(c, b, [tokens, seen], past)?;
-    let biased = b.add_bias(capped, bias)?;
+    let mask = c.optional(3)?;
+    let mut added = bias(c, b, mask, [tokens, seen], past)?;
+    let biased = b.add_bias(capped, added)?;
     let mut weights = b.softmax(biased, 3, Graph::softmax)?;
-    if let Some(bias) = bias.filter(|&bias| !b.varies(bias)) {
-        weights = zero_blind_rows(b, weights, bias)?;
+    if let Some(mask) = mask.filter(|&mask| b.varies(mask)) {
+        // Which keys are hidden whatever the input is.
+        let open = b.filled(&b.shape(mask), 1.0)?;
+        added = bias(c, b, Some(open), [tokens, seen], past)?;
+    }
+    if let Some(added) = added {
+        weights = zero_blind_rows(b, weights, added)?;
     }
     let shared = b.repeat(values, 1, heads / groups, true)?;
     let result = b.matmul(weights, shared)?;
@@ -77,10 +83,16 @@ fn attention(c: &Call, b: &mut Builder) -> Result<Vec<Id>> {
 }
 
 /// What the mask, causality and a sliding window add to the scores: −∞ hides a key.
-fn bias(c: &Call, b: &mut Builder, size: [usize; 2], past: usize) -> Result<Option<Id>> {
+fn bias(
+    c: &Call,
+    b: &mut Builder,
+    mask: Option<Id>,
+    size: [usize; 2],
+    past: usize,
+) -> Result<Option<Id>> {
     let (zero, hidden) = (b.scalar(0.0)?, b.scalar(f64::NEG_INFINITY)?);
     let mut bias = None;
-    if let Some(mut mask) = c.optional(3)? {
+    if let Some(mut mask) = mask {
         if c.input_kind(3) == Kind::Boolean {
             mask = b.select(mask, zero, hidden)?;
         }

@@ -10,7 +10,7 @@ use crate::data::{Kind, decode};
 use crate::error::{ensure, refusal};
 use crate::external::DataFiles;
 use crate::program::{Program, Step};
-use crate::proto::{AttributeProto, AttributeType};
+use crate::proto::{AttributeProto, AttributeType, DataType};
 
 /// What flows between nodes.
 #[derive(Debug, Clone)]
@@ -40,15 +40,22 @@ impl<'a> Call<'a> {
         self.step.outputs.len()
     }
 
-    /// The kind of the first output.
-    pub fn kind(&self) -> Kind {
+    /// The type of the first output.
+    pub fn data_type(&self) -> Option<DataType> {
         let slot = self.step.outputs.first().copied().flatten();
-        slot.map_or(Kind::Real, |slot| self.program.slots[slot].kind)
+        slot.map_or(Some(DataType::Float), |slot| self.program.slots[slot].data_type)
+    }
+
+    pub fn input_type(&self, index: usize) -> Option<DataType> {
+        self.program.slots[(*self.step.inputs.get(index)?)?].data_type
+    }
+
+    pub fn kind(&self) -> Kind {
+        Kind::of(self.data_type())
     }
 
     pub fn input_kind(&self, index: usize) -> Kind {
-        let slot = self.step.inputs.get(index).copied().flatten();
-        slot.map_or(Kind::Other, |slot| self.program.slots[slot].kind)
+        Kind::of(self.input_type(index))
     }
 
     pub fn optional(&self, index: usize) -> Result<Option<Id>> {

@@ -17,14 +17,20 @@ pub(super) fn find(name: &str) -> Option<Operator> {
 
 /// α·A·B + β·C
 fn gemm(c: &Call, b: &mut Builder) -> Result<Id> {
+    b.dims::<2>(c.input(1)?)?;
     let mut factor = |index, transposed| {
-        b.dims::<2>(c.input(index)?)?;
-        b.transpose(c.input(index)?, if c.flag(transposed, false)? { &[1, 0] } else { &[0, 1] })
+        let x = c.input(index)?;
+        let mut order: Vec<_> = (0..b.rank(x)).collect();
+        if c.flag(transposed, false)? {
+            order[b.rank(x).saturating_sub(2)..].reverse();
+        }
+        b.transpose(x, &order)
     };
     let (left, right) = (factor(0, "transA")?, factor(1, "transB")?);
     let product = b.matmul(left, right)?;
     let (product, beta) = (b.scale(product, c.float("alpha", 1.0)?)?, c.float("beta", 1.0)?);
-    let bias = c.optional(2)?.map(|bias| b.scale(bias, beta)).transpose()?;
+    let bias = c.optional(2)?.filter(|_| beta != 0.0);
+    let bias = bias.map(|bias| b.scale(bias, beta)).transpose()?;
     b.add_bias(product, bias)
 }
 

@@ -1,13 +1,15 @@
 //! Comparisons, masks and conversions between kinds. True is 1 and false is 0.
 
 use pullback_jet::Comparison::{self, Equal, Greater, GreaterOrEqual};
+use pullback_jet::Function;
 
 use super::Operator::{self, One};
 use super::{Call, arithmetic};
 use crate::Result;
 use crate::builder::{Builder, Id};
-use crate::data::Kind;
+use crate::data::{Kind, width};
 use crate::error::refusal;
+use crate::proto::DataType;
 
 pub(super) fn find(name: &str) -> Option<Operator> {
     Some(match name {
@@ -52,11 +54,24 @@ fn cast(c: &Call, b: &mut Builder) -> Result<Id> {
         (Kind::Other, _) | (_, Kind::Other) => {
             Err(refusal!("strings, complex numbers and quantised types are not supported"))
         }
-        (Kind::Real, Kind::Integer) => arithmetic::truncate(b, x),
+        (Kind::Real, Kind::Integer) => arithmetic::round(c, b, arithmetic::truncate),
+        (Kind::Integer, Kind::Integer) if c.input_type(0) != c.data_type() => wrap(c, b, x),
         (Kind::Real | Kind::Integer, Kind::Boolean) => {
             let zero = b.scalar(0.0)?;
             differs(b, x, zero)
         }
         _ => Ok(x),
     }
+}
+
+/// An integer without the high bits that the output's type lacks.
+fn wrap(c: &Call, b: &mut Builder, x: Id) -> Result<Id> {
+    use DataType::{Int8, Int16, Int32, Int64};
+    let Some(narrow) = c.data_type().filter(|&to| to != Int64) else { return Ok(x) };
+    let period = 256_f64.powi(width(narrow) as i32);
+    let below_zero = if matches!(narrow, Int8 | Int16 | Int32) { 0.5 } else { 0.0 };
+    let turns = b.affine(x, 1.0 / period, below_zero)?;
+    let turns = b.map(Function::Floor, turns)?;
+    let excess = b.scale(turns, period)?;
+    b.sub(x, excess)
 }

@@ -25,9 +25,14 @@ fn pool(
     let space = b.shape(x).split_off(b.axis(x, 2)?);
     let kernel = per_axis(c, "kernel_shape", space.len())?;
     let kernel = kernel.ok_or_else(|| refusal!("the kernel's shape is missing"))?;
-    let overhang = c.flag("ceil_mode", false)? && AutoPad::read(c)? == AutoPad::Explicit;
+    let (rounds_up, auto_pad) = (c.flag("ceil_mode", false)?, AutoPad::read(c)?);
     for (index, window) in Window::read(c, &space, &kernel)?.into_iter().enumerate() {
-        x = along(b, x, index + 2, window, window.stops(space[index], overhang)?)?;
+        let stops = window.stops(space[index], rounds_up && !auto_pad.is_same())?;
+        // Here onnxruntime adds a window, and the standard does not.
+        let is_ambiguous =
+            auto_pad == AutoPad::Valid && stops != window.stops(space[index], false)?;
+        ensure!(!is_ambiguous, "\"ceil_mode\" with the auto_pad \"VALID\" is not supported");
+        x = along(b, x, index + 2, window, stops)?;
     }
     Ok(x)
 }

@@ -16,7 +16,9 @@ type Reduction = fn(&mut Builder, Id, &[usize]) -> Result<Id>;
 pub(super) fn find(name: &str) -> Option<Operator> {
     Some(match name {
         "ReduceSum" => One(|c, b| reduce(c, b, sum)),
-        "ReduceMean" => One(|c, b| reduce(c, b, mean)),
+        "ReduceMean" => {
+            One(|c, b| reduce(c, b, if c.kind() == Kind::Integer { whole_mean } else { mean }))
+        }
         "ReduceMax" => One(|c, b| reduce(c, b, max)),
         "ReduceMin" => One(|c, b| reduce(c, b, min)),
         "ReduceProd" => One(|c, b| reduce(c, b, product)),
@@ -41,8 +43,6 @@ fn reduce(c: &Call, b: &mut Builder, reduction: Reduction) -> Result<Id> {
     }
     let mut result = reduction(b, x, &axes)?;
     if c.kind() == Kind::Integer {
-        // The nudge keeps a whole mean whole, though each term was divided and rounded by itself.
-        result = b.scale(result, 1.0 + 1e-14)?;
         result = arithmetic::truncate(b, result)?;
     }
     if c.flag("keepdims", true)? { Ok(result) } else { b.squeeze(result, &axes) }
@@ -59,6 +59,15 @@ fn sum(b: &mut Builder, x: Id, axes: &[usize]) -> Result<Id> {
 
 fn mean(b: &mut Builder, x: Id, axes: &[usize]) -> Result<Id> {
     axes.iter().try_fold(x, |x, &axis| b.along(x, axis, Graph::mean))
+}
+
+/// The mean of integers, for truncation. Half a unit more keeps a whole mean from falling short.
+fn whole_mean(b: &mut Builder, x: Id, axes: &[usize]) -> Result<Id> {
+    let total = sum(b, x, axes)?;
+    let sign = b.map(Function::Sign, total)?;
+    let half = b.scale(sign, 0.5)?;
+    let total = b.add(total, half)?;
+    b.scale(total, b.size(total) as f64 / b.size(x) as f64)
 }
 
 fn max(b: &mut Builder, x: Id, axes: &[usize]) -> Result<Id> {

@@ -73,6 +73,10 @@ fn flatten(c: &Call, b: &mut Builder) -> Result<Id> {
 fn squeeze(c: &Call, b: &mut Builder) -> Result<Id> {
     let x = c.input(0)?;
     let axes = match c.list(b, "axes", 1)? {
+        // To onnxruntime it means all axes, and to the standard none.
+        Some(axes) if axes.is_empty() => {
+            return Err(refusal!("an empty list of axes is not supported"));
+        }
         Some(axes) => distinct_axes(&axes, b.rank(x))?,
         None => (0..b.rank(x)).filter(|&axis| b.shape(x)[axis] == 1).collect(),
     };

@@ -109,3 +109,19 @@ fn a_flat_sample_is_reshaped_and_a_wrong_one_refused() {
     assert_eq!(network.graph.shape(network.layers[0].1), [2, 3]);
     assert_says(model.lower(&[5], &["y".into()]).unwrap_err(), "takes the shape [2, 3]");
 }
+
+#[test]
+fn a_length_is_computed_in_the_files_own_precision() {
+    // 10 × 0.7 is 7 in single precision, and just under it if that 0.7 is widened first.
+    let length = Sketch::new(&[1, 10]).nodes("n = Size x; single = Cast n").int("to", 1);
+    let scaled = length.nodes(&format!("p = Mul single {}", f64::from(0.7_f32)));
+    assert_close(&scaled.nodes("whole = Floor p; y = Mul x whole").run(&[1.0; 10]), &[7.0; 10]);
+}
+
+#[test]
+fn the_highest_of_several_opsets_holds() {
+    let mut proto = Sketch::new(&[1, 2, 2]).nodes("y = Softmax x").opset(11).proto();
+    proto.opset_import.extend(Sketch::new(&[1]).nodes("y = Relu x").proto().opset_import);
+    let model = pullback_onnx::OnnxModel::from_bytes(&prost::Message::encode_to_vec(&proto));
+    assert_close(&run(&lower(&model.unwrap(), "output").unwrap(), &[1.0; 4]), &[0.5; 4]);
+}

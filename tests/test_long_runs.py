@@ -2,10 +2,14 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from operator import getitem
+from pathlib import Path
 
 import pytest
 from conftest import COMMAND, command, random_weights
@@ -86,37 +90,94 @@ def test_another_file_is_never_taken_for_a_checkpoint(slow, tmp_path):
     assert (tmp_path / "notes").read_text() == "mine"
 
 
+class Tracked(pb.Model):
+    """A model that notes each process at which it arrives."""
+
+    def __init__(self, path, log):
+        self.model, self.log = pb.load_model(path), log
+        super().__init__(self.model._native)
+
+    def __reduce__(self):
+        note = f"print(__import__('os').getpid(), file=open({str(self.log)!r}, 'a'), flush=True)"
+        return getitem, ((self.model, Evaluated(note)), 0)
+
+    def arrivals(self):
+        return sorted(map(int, self.log.read_text().split()))
+
+
+class Evaluated(str):
+    def __reduce__(self):
+        return eval, (self[:],)
+
+
 class Counting(ProcessPoolExecutor):
-    """Counts the tasks that carry the model."""
+    """Counts the tasks that are large enough to hold a model."""
 
     copies = 0
 
-    def submit(self, function, *arguments):
-        self.copies += any(isinstance(argument, bytes) for argument in arguments)
-        return super().submit(function, *arguments)
+    def __init__(self, workers):
+        super().__init__(workers, multiprocessing.get_context("spawn"))
+
+    def submit(self, *task):
+        self.copies += len(pickle.dumps(task)) > 10_000
+        return super().submit(*task)
 
 
-def test_executors_give_the_same_bits(mlp):
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    """The folder for temporary files."""
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    return tmp_path / "temporary"
+
+
+def test_threads_give_the_same_bits(mlp):
     model = mlp(random_weights([4, 300, 300]), "Relu")
-    local = pb.measure(model, TORUS, grid=(150, 101))
     with ThreadPoolExecutor(3) as threads:
-        assert_same(pb.measure(model, TORUS, grid=(150, 101), executor=threads), local)
-    with Counting(2, multiprocessing.get_context("spawn")) as processes:
-        assert_same(pb.measure(model, TORUS, grid=(150, 101), executor=processes), local)
-        assert 1 <= processes.copies <= 4
+        spread = pb.measure(model, TORUS, grid=(150, 101), executor=threads)
+    assert_same(spread, pb.measure(model, TORUS, grid=(150, 101)))
 
 
-def test_a_dask_cluster_survives_the_death_of_a_worker(slow):
+def test_each_process_gets_the_model_once(slow, tmp_path, temporary):
+    model = Tracked(slow, tmp_path / "log")
+    with Counting(3) as processes:
+        assert_same(pb.measure(model, TORUS, executor=processes), pb.measure(slow, TORUS))
+    assert processes.copies == 0
+    assert 1 <= len(model.arrivals()) == len(set(model.arrivals())) <= 3
+    assert not list(temporary.glob("pullback-*"))
+
+
+@pytest.mark.parametrize("elsewhere", [Path.unlink, lambda path: path.write_text("another file")])
+def test_workers_that_share_no_files_are_sent_the_model(mlp, temporary, elsewhere):
+    class Remote(Counting):
+        def submit(self, *task):
+            for path in temporary.glob("pullback-*/*"):
+                elsewhere(path)
+            return super().submit(*task)
+
+    model = mlp(random_weights([4, 300, 300]))
+    with Remote(2) as processes:
+        assert_same(pb.measure(model, TORUS, executor=processes), pb.measure(model, TORUS))
+    assert 1 <= processes.copies < 20
+
+
+def test_each_dask_worker_gets_the_model_once_though_one_is_killed(slow, tmp_path):
+    model, fetches = Tracked(slow, tmp_path / "log"), []
     cluster = LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
     with cluster, Client(cluster) as client:
-        victims = list(client.run(os.getpid).values())[:1]
+        handlers, victims = cluster.scheduler.handlers, list(client.run(os.getpid).values())[:1]
+        get = handlers["publish_get"]
+        handlers["publish_get"] = lambda **names: fetches.append(names) or get(**names)
 
         def kill_one(done, total):
             if done > total / 3 and victims:
                 os.kill(victims.pop(), signal.SIGKILL)
 
-        spread = pb.measure(slow, TORUS, executor=client.get_executor(), progress=kill_one)
+        spread = pb.measure(model, TORUS, executor=client.get_executor(), progress=kill_one)
+        assert not client.list_datasets()
     assert not victims
     assert_same(spread, pb.measure(slow, TORUS))
+    # The third is the worker that replaces the killed one.
+    assert 2 <= len(set(model.arrivals())) == len(model.arrivals()) <= len(fetches) <= 3

@@ -52,20 +52,19 @@ pub fn jet(
         .zip(hessian.chunks_mut(span * k * k));
     let operations = graph.multiply_adds(&taps) * (streams.count() * count) as f64;
     workers.run("differentiating", operations, parts.enumerate(), |queue| {
-        let (mut workspace, mut inputs) =
-            (program.workspace()?.stopping_on(queue.stop), Vec::new());
+        let mut workspace = program.workspace()?.stopping_on(queue.stop);
+        let (mut inputs, mut jets) = (Vec::new(), Vec::new());
         for (index, ((value, jacobian), hessian)) in queue {
             inputs.resize(value.len() / n * k, 0.0);
+            jets.resize(value.len() * streams.count(), 0.0);
             sampling.write(&manifold.coordinates, index * block, &mut inputs);
-            workspace.start(&inputs);
-            let Some((_, jets)) = workspace.next_tap() else { break };
-            for (at, value) in value.iter_mut().enumerate() {
-                let stream = |stream| jets.get(stream, at % n, at / n);
-                *value = stream(0);
+            program.fill(&mut workspace, &inputs, &mut [&mut jets]);
+            for (at, jet) in jets.chunks(streams.count()).enumerate() {
+                value[at] = jet[0];
                 for i in 0..k {
-                    jacobian[at * k + i] = stream(streams.first(i));
+                    jacobian[at * k + i] = jet[streams.first(i)];
                     for j in 0..k {
-                        hessian[(at * k + i) * k + j] = stream(streams.second(i, j));
+                        hessian[(at * k + i) * k + j] = jet[streams.second(i, j)];
                     }
                 }
             }

@@ -1,28 +1,36 @@
-//! Evaluating one node of a graph in one call, on the calling thread.
+//! Evaluating a program or a node at any number of points, on the calling thread.
 
 use crate::error::ensure_shape;
-use crate::{Error, Graph, NodeId, Op, Precision, Program, Result, Streams, Tensor, zeros};
+use crate::{
+    Error, Graph, NodeId, Op, Precision, Program, Result, Streams, Tensor, Workspace, zeros,
+};
 
 impl Program {
-    /// The jets of the first tap at some inputs, as an array (point, unit, stream).
-    fn collect(&self, inputs: &[f64], units: usize) -> Result<Vec<f64>> {
-        let (size, streams) = (self.input.units, self.streams.count());
-        let whole = size > 0 && inputs.len().is_multiple_of(size);
-        ensure_shape!(whole, "{} numbers are not a batch of inputs of {size}", inputs.len());
-        let mut result = zeros(inputs.len() / size * units * streams)?;
-        let (mut workspace, mut out) = (self.workspace()?, result.iter_mut());
-        for block in inputs.chunks(self.block * size) {
+    /// Writes the jets at some inputs to one array (point, unit, stream) for each tap.
+    pub fn fill(&self, workspace: &mut Workspace, inputs: &[f64], taps: &mut [&mut [f64]]) {
+        let streams = self.streams.count();
+        for (index, block) in inputs.chunks(self.block * self.input.units.max(1)).enumerate() {
             workspace.start(block);
-            let Some((_, jets)) = workspace.next_tap() else { continue };
-            for point in 0..block.len() / size {
-                for unit in 0..units {
-                    (0..streams)
-                        .zip(&mut out)
-                        .for_each(|(stream, out)| *out = jets.get(stream, unit, point));
+            while let Some((tap, jets)) = workspace.next_tap() {
+                let points = taps[tap].chunks_mut((jets.units() * streams).max(1));
+                for (point, out) in points.skip(index * self.block).take(self.block).enumerate() {
+                    for stream in 0..streams {
+                        let units = out[stream..].iter_mut().step_by(streams).enumerate();
+                        units.for_each(|(unit, out)| *out = jets.get(stream, unit, point));
+                    }
                 }
             }
         }
-        Ok(result)
+    }
+
+    /// The jets of the only tap, which has this many units, as an array (point, unit, stream).
+    pub fn collect(&self, inputs: &[f64], units: usize) -> Result<Vec<f64>> {
+        let size = self.input.units;
+        let whole = size > 0 && inputs.len().is_multiple_of(size);
+        ensure_shape!(whole, "{} numbers are not a batch of inputs of {size}", inputs.len());
+        let mut jets = zeros(inputs.len() / size * units * self.streams.count())?;
+        self.fill(&mut self.workspace()?, inputs, &mut [&mut jets]);
+        Ok(jets)
     }
 }
 

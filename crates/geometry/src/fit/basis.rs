@@ -1,7 +1,8 @@
 //! The functions that responses are expanded in: products of waves along periodic coordinates, and
 //! of Legendre polynomials along intervals. They are orthonormal for evenly spread trials.
 
-use pullback_jet::{Function, Graph, NodeId, Tensor};
+use ndarray::Array2;
+use pullback_jet::{Function, Graph, NodeId, Program, Streams, Tensor};
 
 use super::trials::Design;
 use crate::{Coordinate, Result};
@@ -17,6 +18,7 @@ pub(super) struct Basis {
     /// From the coordinates to all functions.
     pub graph: Graph,
     pub output: NodeId,
+    program: Program,
     /// In cycles over the range of the coordinates.
     frequencies: Vec<f64>,
 }
@@ -68,6 +70,7 @@ impl Basis {
             output = graph.mul(factors, output)?;
         }
         Ok(Self {
+            program: Program::new(&graph, &[output], Streams::VALUE, design.groups.len())?,
             graph,
             output,
             frequencies: functions.into_iter().map(|function| function.0).collect(),
@@ -81,6 +84,13 @@ impl Basis {
 
     pub fn len(&self) -> usize {
         self.frequencies.len()
+    }
+
+    /// Every function at some points, with a row for each point.
+    pub fn at(&self, points: &[f64]) -> Result<Array2<f64>> {
+        let values = self.program.collect(points, self.len())?;
+        Ok(Array2::from_shape_vec((values.len() / self.len(), self.len()), values)
+            .expect("each point has every function"))
     }
 
     pub fn highest_frequency(&self) -> f64 {

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use nalgebra::{DMatrix, DMatrixViewMut};
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, Axis};
-use pullback_jet::Streams;
 
 use super::basis::Basis;
 use super::trials::{Design, FEWEST_TRIALS, Trials};
@@ -103,9 +102,7 @@ impl<'a> Data<'a> {
     fn basis_at(&self, basis: &Basis, trials: &[usize]) -> Result<Array2<f64>> {
         let points: Vec<_> =
             trials.iter().flat_map(|&trial| self.trials.points.row(trial)).copied().collect();
-        let values = basis.graph.jets(&points, basis.output, Streams::VALUE)?;
-        Ok(Array2::from_shape_vec((trials.len(), basis.len()), values)
-            .expect("each trial has every function"))
+        basis.at(&points)
     }
 
     /// Visits the trials of some groups, a chunk at a time.

@@ -63,15 +63,7 @@ impl Model {
         workers.run("running", graph.multiply_adds(&taps) * count as f64, blocks, |queue| {
             let mut workspace = program.workspace()?.stopping_on(queue.stop);
             for (inputs, mut parts) in queue {
-                workspace.start(inputs);
-                while let Some((tap, jets)) = workspace.next_tap() {
-                    for (point, values) in parts[tap].chunks_mut(jets.units().max(1)).enumerate() {
-                        values
-                            .iter_mut()
-                            .enumerate()
-                            .for_each(|(unit, value)| *value = jets.get(0, unit, point));
-                    }
-                }
+                program.fill(&mut workspace, inputs, &mut parts);
             }
             Ok(())
         })?;

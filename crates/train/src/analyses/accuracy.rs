@@ -61,8 +61,9 @@ pub fn accuracy(model: &Model, task: &Task, noise: Noise, limit: Option<usize>) 
     let program = Program::new(&graph, &[output], Streams::VALUE, count)?;
     let (mut workspace, mut generator) =
         (program.workspace()?, generator(noise.seed, Purpose::TestNoise));
-    let (mut inputs, mut outputs) = (Vec::new(), Vec::with_capacity(count * width));
-    for points in examples.points[..count * k].chunks(program.block() * k) {
+    let (mut inputs, mut outputs) = (Vec::new(), vec![0.0; count * width]);
+    let blocks = examples.points[..count * k].chunks(program.block() * k);
+    for (points, outputs) in blocks.zip(outputs.chunks_mut(program.block() * width)) {
         inputs.clear();
         for point in points.chunks(k) {
             let start = inputs.len();
@@ -70,9 +71,7 @@ pub fn accuracy(model: &Model, task: &Task, noise: Noise, limit: Option<usize>) 
             task.wrap(&mut inputs[start..]);
             inputs.extend((0..offsets).map(|_| noise.embedding * normal(&mut generator)));
         }
-        workspace.start(&inputs);
-        let Some((_, jets)) = workspace.next_tap() else { continue };
-        outputs.extend((0..points.len() / k * width).map(|n| jets.get(0, n % width, n / width)));
+        program.fill(&mut workspace, &inputs, &mut [outputs]);
     }
     ensure!(
         !outputs.iter().any(|output| output.is_nan()),

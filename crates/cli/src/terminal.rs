@@ -8,42 +8,37 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pullback::Progress;
+use pullback::text::{columns, printable};
 
 /// Jobs shorter than this show no progress.
 const QUIET: Duration = Duration::from_millis(700);
 /// How often a log that is not a terminal gets a line of progress.
 const LOG_INTERVAL: Duration = Duration::from_secs(15);
 
-/// Text with no control characters from a user's file for the terminal to obey.
-fn printable(text: impl Display) -> String {
-    text.to_string().trim_end().replace(|c: char| c.is_control() && !"\n\t".contains(c), "\u{fffd}")
+/// A reader that has gone, such as `head`, is no error.
+fn show(mut stream: impl Write, text: impl Display) {
+    let lines: Vec<_> = text.to_string().trim_end().lines().map(printable).collect();
+    let _ = writeln!(stream, "{}", lines.join("\n"));
 }
 
-/// Prints a result. A reader that has gone, such as `head`, is no error.
+/// Prints a result.
 pub fn print(text: impl Display) {
-    let _ = writeln!(std::io::stdout(), "{}", printable(text));
+    show(std::io::stdout(), text);
+}
+
+/// Prints rows with their columns aligned on the left.
+pub fn table<const N: usize>(rows: &[[String; N]]) {
+    print(columns(rows, |_| false));
 }
 
 /// Prints a message.
 pub fn note(text: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+    show(std::io::stderr(), text);
 }
 
 pub fn wrote(paths: &[PathBuf]) {
     let names: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
     note(format_args!("\nwrote {}", names.join(", ")));
-}
-
-/// Rows with their columns aligned on the left.
-pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
-    let widths: [usize; N] =
-        std::array::from_fn(|n| rows.iter().map(|row| row[n].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// A watcher that draws a bar on a terminal, and writes a line now and then to a log.

@@ -1,6 +1,6 @@
 //! Plain arrays in a file that NumPy opens.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ndarray::ArrayViewD;
 use ndarray_npy::NpzWriter;
@@ -14,4 +14,9 @@ pub fn save_arrays(path: &Path, arrays: &[(&str, ArrayViewD<f64>)]) -> Result<()
         let written = arrays.iter().try_for_each(|(name, array)| archive.add_array(*name, array));
         written.and_then(|()| archive.finish()).map(drop).map_err(std::io::Error::other)
     })
+}
+
+/// The file of a result, which may be given by the folder that the command wrote it to.
+pub fn result_file(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join("geometry.npz") } else { path.into() }
 }

@@ -44,23 +44,18 @@ impl Comparison {
 impl fmt::Display for Comparison {
     /// A line for each pair of layers.
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let [left, right] = [&self.rows, &self.columns].map(|names| {
-            names.iter().fold("second".len(), |most, name| most.max(name.chars().count()))
-        });
-        writeln!(
-            formatter,
-            "{:left$}  {:right$}  similarity  distance  singular points",
-            "first", "second"
-        )?;
-        for (at @ (row, column), singular) in self.singular.indexed_iter() {
-            let (first, second) = (&self.rows[row], &self.columns[column]);
-            let (similarity, distance) = (self.similarity[at], self.distance[at]);
-            writeln!(
-                formatter,
-                "{first:left$}  {second:right$}  {similarity:10.3}  {distance:8.3}  {singular:15}"
-            )?;
-        }
-        Ok(())
+        let header = ["first", "second", "similarity", "distance", "singular points"];
+        let mut rows = vec![header.map(String::from)];
+        rows.extend(self.singular.indexed_iter().map(|(at @ (row, column), singular)| {
+            [
+                self.rows[row].clone(),
+                self.columns[column].clone(),
+                format!("{:.3}", self.similarity[at]),
+                format!("{:.3}", self.distance[at]),
+                singular.to_string(),
+            ]
+        }));
+        writeln!(formatter, "{}", crate::text::columns(&rows, |column| column >= 2))
     }
 }
 

@@ -22,10 +22,11 @@ mod representation;
 mod resources;
 mod result;
 mod sampling;
+pub mod text;
 mod window;
 mod workers;
 
-pub use arrays::save_arrays;
+pub use arrays::{result_file, save_arrays};
 pub use compare::{Comparison, ComparisonMaps, compare, compare_layers};
 pub use components::{PrincipalComponents, principal_components};
 pub use error::{Error, Result};

@@ -42,7 +42,7 @@ impl Layers {
                 shape,
             ]);
         }
-        terminal::print(terminal::table(&rows));
+        terminal::table(&rows);
         terminal::print("\n* measured unless --layers names others");
         Ok(())
     }

@@ -37,7 +37,7 @@ impl Paper {
             rows.push([claim.id.into(), claim.verdict.name().into(), seeds, claim.claim.into()]);
             rows.push([String::new(), String::new(), String::new(), medians(claim)]);
         }
-        terminal::print(terminal::table(&rows));
+        terminal::table(&rows);
         let counts = [Verdict::Holds, Verdict::Mixed, Verdict::Differs].map(|verdict| {
             let count = claims.iter().filter(|claim| claim.verdict == verdict).count();
             format!("{}: {count}", verdict.name())

@@ -44,7 +44,7 @@ impl Train {
                 experiment.variations[position / experiment.seeds.len()].to_string(),
             ]);
         }
-        terminal::print(terminal::table(&rows));
+        terminal::table(&rows);
         for outcome in [Outcome::Stalled, Outcome::Diverged] {
             let failed = Vec::from_iter(runs.iter().filter(|run| run.outcome == outcome));
             if let Some(advice) = failed.first().and_then(|run| run.advice()) {

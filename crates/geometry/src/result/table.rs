@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Formatter};
 
+use crate::text::{columns, printable};
 use crate::{Ambient, Field, Geometry, Layer, Status};
 
 impl Display for Geometry {
@@ -27,19 +28,12 @@ impl Display for Geometry {
         let used: Vec<_> = (0..header.len())
             .filter(|&column| rows.iter().any(|row| row[column].is_some()))
             .collect();
-        let cells =
-            rows.iter().map(|row| row.each_ref().map(|cell| cell.as_deref().unwrap_or("–")));
-        let lines: Vec<_> = std::iter::once(header).chain(cells).collect();
-        let width = |column: usize| {
-            lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)
+        let line = |cells: [Option<String>; 8]| {
+            Vec::from_iter(used.iter().map(|&n| cells[n].clone().unwrap_or("–".into())))
         };
-        for line in &lines {
-            let padded = used.iter().map(|&column| match column {
-                0 | 7 => format!("{:<1$}", line[column], width(column)),
-                _ => format!("{:>1$}", line[column], width(column)),
-            });
-            writeln!(out, "{}", padded.collect::<Vec<_>>().join("  ").trim_end())?;
-        }
+        let header = header.map(|name| Some(name.into()));
+        let lines: Vec<_> = std::iter::once(header).chain(rows).map(line).collect();
+        writeln!(out, "{}", columns(&lines, |column| (1..7).contains(&used[column])))?;
 
         let notes = self.notes();
         if !notes.is_empty() {
@@ -59,7 +53,7 @@ impl Geometry {
             percent => format!("{:.1}%", percent.min(99.9)),
         };
         [
-            Some(printable(&layer.name)),
+            Some(layer.name.clone()),
             Some(layer.units.to_string()),
             summary.area.map(number),
             Some(format!("{} to {}", number(summary.stretch.0), number(summary.stretch.1))),
@@ -130,9 +124,4 @@ fn number(value: f64) -> String {
         }
         _ => format!("{value:.1e}"),
     }
-}
-
-/// A name from a user's file, with no control characters for the terminal to obey.
-fn printable(name: &str) -> String {
-    name.replace(char::is_control, "\u{fffd}")
 }

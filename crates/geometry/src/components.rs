@@ -37,7 +37,7 @@ pub fn principal_components(
     workers: &mut Workers,
 ) -> Result<Vec<PrincipalComponents>> {
     let (k, Pipeline { graph, taps, names, .. }) = (manifold.dimension(), pipeline);
-    let sampling = sampling.checked(k)?;
+    let sampling = sampling.clone().checked(k)?;
     let (count, units) = (sampling.count(), taps.iter().map(|&tap| graph[tap].size()));
     let numbers =
         (PARTS + 2) as f64 * units.clone().sum::<usize>() as f64 + count as f64 * taps.len() as f64;

@@ -25,8 +25,8 @@ impl Default for Sampling {
 
 impl Sampling {
     /// This sampling with a count for each of `k` coordinates, or the reason why it does not fit.
-    pub(crate) fn checked(&self, k: usize) -> Result<Self> {
-        match self {
+    pub(crate) fn checked(self, k: usize) -> Result<Self> {
+        match &self {
             Self::Grid(counts) => {
                 let default = [512, 128, 24, 10, 6, 5, 4, 3].get(k - 1).copied();
                 ensure!(
@@ -70,7 +70,7 @@ impl Sampling {
                         "give finite coordinates",
                     ));
                 }
-                Ok(self.clone())
+                Ok(self)
             }
         }
     }

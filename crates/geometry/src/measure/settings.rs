@@ -68,7 +68,8 @@ impl Settings {
         }
         let scale =
             self.scale.as_deref().map(|scale| per_coordinate("scale", scale, k)).transpose()?;
-        let checked = Self { sampling: self.sampling.checked(k)?, scale, ..self.clone() };
+        let copy = self.clone();
+        let checked = Self { sampling: copy.sampling.checked(k)?, scale, ..copy };
         if let Some(scale) =
             checked.scale.as_ref().filter(|scale| scale.iter().any(|&width| width != 0.0))
         {

@@ -47,7 +47,9 @@ fn compare(
     for (n, design) in DESIGNS.into_iter().enumerate() {
         let (x, seeds) =
             (LEVELS.map(|level| level * level), across(&trials, |trial| trial[n].clone()));
-        panel = Series { x: &x, seeds: &seeds, color: color_of(design) }.with_error_bars(panel);
+        // Under noise on the angles, the curves coincide.
+        let later = if noise(1.0).coordinates > 0.0 { DESIGNS.len() - 1 - n } else { 0 };
+        panel = Series { x: &x, seeds: &seeds, color: color_of(design) }.beneath(later, panel);
     }
     figure.panels.push(panel);
     Ok(across(&trials, |[rich, _, lazy]| {

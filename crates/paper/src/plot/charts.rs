@@ -54,9 +54,16 @@ impl Series<'_> {
     }
 
     pub fn with_error_bars(&self, panel: Panel) -> Panel {
+        self.beneath(0, panel)
+    }
+
+    /// With error bars, and wide enough to show around this many later curves that coincide with it.
+    pub fn beneath(&self, later: usize, panel: Panel) -> Panel {
         let spans = self.summarise(|x, values| (x, spread(values)));
-        let (line, coloring) = (self.line(), Coloring::Plain(self.color));
-        let dots = Scatter { points: line.points.clone(), radius: 1.3, coloring };
+        let (mut line, coloring) = (self.line(), Coloring::Plain(self.color));
+        line.stroke.width += 1.6 * later as f64;
+        let radius = 1.3 + 0.9 * later as f64;
+        let dots = Scatter { points: line.points.clone(), radius, coloring };
         panel.with(ErrorBars { spans, stroke: Stroke::thin(self.color) }).with(line).with(dots)
     }
 }

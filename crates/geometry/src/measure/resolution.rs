@@ -167,11 +167,13 @@ impl Trial<'_> {
             layer.fields.get(&Field::Curvature).zip(layer.fields.get(&Field::CurvatureError));
 
         let (mut metric_misses, mut volume_misses) = (Misses::default(), Misses::default());
-        let (probe_count, mut folds) = (if cells > 1 { points / scatter.stride } else { 0 }, 0);
+        let (probe_count, mut folds) = (points / scatter.stride, 0);
         for probe in 0..probe_count {
             let here = scatter.point(probe);
             let forward = here / period % cells + 1 < cells;
-            let there = if forward { here + period } else { here - period };
+            // A lone cell stands for its whole range, so there the slope should predict no change.
+            let distance = if cells > 1 { period } else { 0 };
+            let there = if forward { here + distance } else { here - distance };
             let step = coordinates[axis].length() / cells as f64 * if forward { 1.0 } else { -1.0 };
             let change = |component| {
                 probes.map_or(0.0, |probes| step * probes.slope(k, probe, axis, component))

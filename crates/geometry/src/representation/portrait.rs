@@ -47,9 +47,12 @@ impl Representation {
             fields: vec![field],
             ..Settings::default()
         };
-        Ok(Portrait {
-            geometry: measure_with(self.model.as_ref(), &self.manifold, &settings, workers)?,
-            components: self.principal_components(&grid, workers)?,
-        })
+        let mut geometry = measure_with(self.model.as_ref(), &self.manifold, &settings, workers)?;
+        // The coordinates that are held on purpose need no finer grid.
+        if let Some(resolution) = &mut geometry.layers[0].resolution {
+            resolution.try_grid.iter_mut().for_each(|finer| finer.truncate(2));
+            resolution.try_grid.take_if(|finer| grid.starts_with(finer));
+        }
+        Ok(Portrait { geometry, components: self.principal_components(&grid, workers)? })
     }
 }

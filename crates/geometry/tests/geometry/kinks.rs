@@ -143,6 +143,17 @@ fn a_coarse_grid_is_detected_and_its_advice_leads_to_a_fine_one() {
 }
 
 #[test]
+fn a_single_cell_resolves_only_a_coordinate_along_which_nothing_changes() {
+    let advice = |grid: [usize; 2]| {
+        let settings = Settings { sampling: Sampling::Grid(grid.into()), ..Settings::default() };
+        let geometry = alone(&patch(2, &["exp(2*u)", "v", "u"]), &settings);
+        geometry.layers()[0].resolution().unwrap().try_grid.clone()
+    };
+    assert!(advice([1, 64]).is_some_and(|finer| finer[0] > 1 && finer[1] == 64));
+    assert_eq!(advice([64, 1]), None);
+}
+
+#[test]
 fn a_fold_is_unresolved_although_its_metric_is_smooth() {
     let folded = patch(2, &["u^2", "v + u^2*v", "0.002*u + u^2*v^2"]);
     let geometry = alone(&folded, &Settings::on_grid(64));

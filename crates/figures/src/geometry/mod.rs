@@ -6,13 +6,13 @@ pub(crate) mod range;
 pub(crate) mod section;
 pub(crate) mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use pullback_geometry::{Geometry, Layer, Status};
+use pullback_geometry::{Geometry, Layer};
 use quantity::Component;
 pub use quantity::Quantity;
 use section::Section;
-use values::Values;
+use values::{Reason, Values};
 
 use crate::{Color, Error, Figure, LegendEntry, Panel, Result, Swatch};
 
@@ -62,7 +62,7 @@ pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<F
     if section.axes.len() == 1 {
         (figure.column_widths, figure.row_heights) = (vec![120.0], vec![76.0]);
     }
-    let mut reasons = Vec::new();
+    let mut reasons = BTreeSet::new();
     for (row, component) in components.iter().enumerate() {
         let values =
             layers.iter().map(|layer| Values::new(geometry, layer, component, &section.points));
@@ -86,8 +86,7 @@ pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<F
     if layers.len() > 1 {
         label_last_bars(&mut figure);
     }
-    figure.legend =
-        Status::ALL.into_iter().filter(|status| reasons.contains(status)).map(explain).collect();
+    figure.legend = reasons.into_iter().map(explain).collect();
     let all = geometry.layers().len();
     let omission = (options.layers.is_empty() && layers.len() < all).then(|| {
         format!("{} of the {all} layers are shown; name others to see them.", layers.len())
@@ -122,8 +121,8 @@ fn label_last_bars(figure: &mut Figure) {
     }
 }
 
-fn explain(status: Status) -> LegendEntry {
-    let label = format!("{}: {}", status.name(), status.explanation());
+fn explain(reason: Reason) -> LegendEntry {
+    let label = format!("{}: {}", reason.name(), reason.explanation());
     LegendEntry { swatch: Swatch::Patch(Color::MISSING), label }
 }
 

@@ -1,12 +1,12 @@
 //! One quantity of one layer, as a heat map, a line or a scatter.
 
 use ndarray::Array2;
-use pullback_geometry::{Field, Status};
+use pullback_geometry::Field;
 
 use super::quantity::Component;
 use super::range;
 use super::section::{Layout, Section};
-use super::values::Values;
+use super::values::{Reason, Values};
 use crate::number::significant;
 use crate::{
     Axis, Color, ColorScale, ColorScaleId, Coloring, Figure, Heatmap, LegendEntry, Line, Mark,
@@ -138,18 +138,18 @@ fn dots(points: Vec<[f64; 2]>, coloring: Coloring) -> Mark {
 /// Says in words what the colours cannot.
 fn annotate(panel: &mut Panel, component: &Component, values: &Values) {
     if values.is_blank() {
-        let reasons: Vec<_> = values.reasons().map(|status| status.explanation()).collect();
+        let reasons: Vec<_> = values.reasons().map(Reason::explanation).collect();
         panel.message = format!("Every point is marked: {}.", reasons.join("; "));
         return;
     }
-    let entry = |&(status, share): &(Status, f64)| {
+    let entry = |&(reason, share): &(Reason, f64)| {
         let percent = match 100.0 * share {
             percent if percent > 99.0 => "over 99".into(),
             percent => significant(percent, 2),
         };
         LegendEntry {
             swatch: Swatch::Patch(Color::MISSING),
-            label: format!("{percent}% {}", status.name()),
+            label: format!("{percent}% {}", reason.name()),
         }
     };
     panel.legend = values.marked.iter().map(entry).collect();

@@ -1,5 +1,7 @@
 //! The numbers of one panel, with their rounding noise taken out.
 
+use std::collections::BTreeMap;
+
 use pullback_geometry::{Field, Geometry, Layer, Status};
 
 use super::quantity::{Component, Quantity};
@@ -11,6 +13,30 @@ const ERRORS: f64 = 4.0;
 /// The relative error of a layer's derivatives, in units of the last place.
 const NOISE: f64 = 64.0;
 
+/// Why a number is missing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reason {
+    Marked(Status),
+    /// A fit's estimate of the squared mean curvature is negative, at a point that is not marked.
+    Noise,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Marked(status) => status.name(),
+            Self::Noise => "noise",
+        }
+    }
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Marked(status) => status.explanation(),
+            Self::Noise => "the bend is too slight to tell from the noise of the responses",
+        }
+    }
+}
+
 pub(crate) struct Values<'a> {
     pub layer: &'a Layer,
     /// One for each point of the section; NaN where it is marked.
@@ -20,7 +46,7 @@ pub(crate) struct Values<'a> {
     /// The relative difference that rounding can explain.
     pub tolerance: f64,
     /// Why numbers are missing, with the share of the points for each reason.
-    pub marked: Vec<(Status, f64)>,
+    pub marked: Vec<(Reason, f64)>,
 }
 
 impl<'a> Values<'a> {
@@ -35,7 +61,8 @@ impl<'a> Values<'a> {
         // Weights are mostly stored in float32, so even float64 has its noise in the seventh digit.
         let tolerance = (8.0 * NOISE * geometry.dtype().epsilon()).max(1e-6);
         let constant = flatten(&mut numbers, &reader.noise(component)?, tolerance);
-        Ok(Self { layer, marked: reader.reasons(&numbers), numbers, constant, tolerance })
+        let marked = reader.reasons(component.field(), &numbers);
+        Ok(Self { layer, marked, numbers, constant, tolerance })
     }
 
     /// Whether every point is marked.
@@ -43,8 +70,8 @@ impl<'a> Values<'a> {
         self.numbers.iter().all(|number| number.is_nan())
     }
 
-    pub fn reasons(&self) -> impl Iterator<Item = Status> {
-        self.marked.iter().map(|&(status, _)| status)
+    pub fn reasons(&self) -> impl Iterator<Item = Reason> {
+        self.marked.iter().map(|&(reason, _)| reason)
     }
 }
 
@@ -155,16 +182,20 @@ impl Reader<'_> {
         Ok(noise)
     }
 
-    fn reasons(&self, numbers: &[f64]) -> Vec<(Status, f64)> {
+    fn reasons(&self, field: Field, numbers: &[f64]) -> Vec<(Reason, f64)> {
         let codes = self.layer.status();
         let codes = codes.as_slice().expect("statuses are in row-major order");
-        let mut counts = [0_usize; Status::ALL.len()];
+        let mut counts = BTreeMap::<_, usize>::new();
         for (&point, _) in self.points.iter().zip(numbers).filter(|(_, number)| number.is_nan()) {
-            // A product of sound numbers, such as the volume element, can still overflow.
-            let status = Status::ALL[1..].iter().find(|&&status| status as u8 == codes[point]);
-            counts[*status.unwrap_or(&Status::Overflow) as usize] += 1;
+            let reason = match (Status::ALL[usize::from(codes[point])], field) {
+                (Status::Ok, Field::MeanCurvature) => Reason::Noise,
+                // A product of sound numbers, such as the volume element, can still overflow.
+                (Status::Ok, _) => Reason::Marked(Status::Overflow),
+                (status, _) => Reason::Marked(status),
+            };
+            *counts.entry(reason).or_default() += 1;
         }
-        let shares = Status::ALL.into_iter().zip(counts).filter(|&(_, count)| count > 0);
-        shares.map(|(status, count)| (status, count as f64 / numbers.len() as f64)).collect()
+        let share = |(reason, count)| (reason, count as f64 / numbers.len() as f64);
+        counts.into_iter().map(share).collect()
     }
 }

@@ -41,6 +41,23 @@ def test_measure_then_plot(tmp_path):
     assert "hidden1" in (out / "a.svg").read_text()
 
 
+def test_the_advice_can_be_pasted(tmp_path):
+    advice = ["--grid", "16×24", "--scale", "2×3"]
+    assert command("measure", "--manifold", "torus", *advice, "--out", tmp_path).returncode == 0
+    layer = pb.load(tmp_path)["input"]
+    assert (layer.curvature.shape, layer.scale) == ((16, 24), (2, 3))
+
+
+def test_one_width_is_one_hidden_layer(tmp_path):
+    text = (
+        '[task]\ngate = "and"\nmanifold = "plane"\n[training]\nsteps = 9\n[sweep]\nhidden = [3, 5]'
+    )
+    (tmp_path / "widths.toml").write_text(text)
+    assert command("train", tmp_path / "widths.toml", "--out", tmp_path).returncode == 0
+    model = pb.load_model(tmp_path / "run-1" / "model.onnx")
+    assert model.run(np.zeros((1, 2)), "hidden0").shape == (1, 5)
+
+
 def test_points_from_a_file(tmp_path):
     np.save(tmp_path / "points.npy", np.array([[0, 1], [1, 2]]))
     assert (
@@ -76,7 +93,7 @@ def test_every_command_has_an_example_and_completes():
     [
         (["--manifold", "tours"], 'did you mean "torus"'),
         (["--manifold", "missing.toml"], "cannot read missing.toml"),
-        (["--manifold", "sphere"], "was given [3]"),
+        (["--manifold", "sphere"], "manifold gives [3]"),
         (["--manifold", "torus", "--layers", "hidden7"], 'no layer "hidden7"'),
         (["--manifold", "torus", "--grid", "60000"], "a grid of at most"),
         (["--manifold", "torus", "--scale", "-1"], "not a width"),

@@ -164,6 +164,27 @@ def test_a_fit_gets_what_a_model_gets(tmp_path):
     assert pb.Representation(fit.model, TORUS, "response").geodesic([1, 1], [2, 6]).converged
 
 
+def test_coordinates_alone_serve_a_fit_and_its_intervals_reach_xarray():
+    degrees = np.linspace(0, 180, 90, endpoint=False)
+    responses = np.column_stack([np.cos(degrees * np.pi / 90), np.sin(degrees * np.pi / 90)])
+    geometry = pb.fit(pb.Manifold({"theta": pb.Periodic(0, 180)}), degrees, responses).measure()
+    assert geometry["response"].summary.area == pytest.approx(2 * np.pi, rel=1e-3)
+    interval = geometry.to_xarray().metric_interval.sel(layer="response")
+    assert interval.dims == ("end", "theta", "i", "j")
+    np.testing.assert_array_equal(interval.sel(end="high"), geometry["response"].metric_interval[1])
+
+
+def test_a_figure_blames_noise_for_a_missing_mean_curvature(tmp_path):
+    rng, line = np.random.default_rng(0), pb.Manifold({"x": pb.Interval(0, 1)})
+    x = rng.uniform(size=200)
+    geometry = pb.fit(line, x, x[:, None] + rng.normal(0, 0.05, (200, 5)), bootstrap=0).measure()
+    layer = geometry["response"]
+    assert (np.isnan(layer.mean_curvature) & (layer.status == pb.Status.OK)).any()
+    geometry.figure().save(tmp_path / "fit.svg")
+    text = (tmp_path / "fit.svg").read_text()
+    assert "noise" in text and "overflow" not in text
+
+
 def table_text(points, counts, delimiter=","):
     rows = [
         ["a", *(f"unit{n}" for n in range(counts.shape[1]))],
@@ -222,6 +243,8 @@ def test_files_as_people_save_them(small, tmp_path):
         (lambda text: text.replace(".", ","), "line 2 has 10 cells"),
         (lambda text: text + "total,1,2,3,4", 'line 82 has "total"'),
         (lambda text: text + '1.0,"1,234",2,3,4', "other decimal mark"),
+        (lambda text: text + ",1,2,3,4", 'line 82 has no value for the coordinate "a"'),
+        (lambda text: text.replace("\n", ",\n").replace(",\n", ",Notes\n", 1), '"notes" has no'),
         (lambda text: text + "90,1,2,3,4", "degrees"),
         (lambda text: text + "-1,1,2,3,4", "wrap them"),
     ],

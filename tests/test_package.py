@@ -13,8 +13,10 @@ import threading
 import time
 
 import numpy as np
+import onnx
 import pytest
-from conftest import COMMAND, EXAMPLE, ROOT, random_weights
+from conftest import COMMAND, EXAMPLE, ROOT, random_weights, write_mlp
+from PIL import Image
 
 import pullback as pb
 
@@ -154,13 +156,60 @@ def test_everything_pickles(geometry):
             {"u": pb.Periodic(0, 1)}, ["cos(tau*u)", "sin(tau*u)", 0, 1], euler_characteristic=0
         ),
         pb.Manifold(dict.fromkeys("wxyz", pb.Interval(0, 1)), model, layer="input"),
+        pb.tasks.gate("xor", pb.manifolds.plane(), dimension=4).manifold,
     ]
     for manifold in manifolds:
         copies = pickle.loads(pickle.dumps((model, manifold)))
         assert_same(pb.measure(*copies, grid=3), pb.measure(model, manifold, grid=3))
     assert_same(pickle.loads(pickle.dumps(geometry)), geometry)
+    comparison = pb.compare(geometry, geometry)
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(comparison)).distance, comparison.distance
+    )
     error = pickle.loads(pickle.dumps(pb.FileError("cause", "remedy")))
     assert str(error) == "cause\nhelp: remedy"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'euler_characteristic = 0\n[coordinates]\nu = { periodic = [0, "2*pi"] }',
+        '[coordinates]\nu = { interval = [0.1, "e"] }\n[embedding]\nformulas = ["u", "u^2"]',
+        '[embedding]\nspan = ["corner.npy", [1, 2, 3]]',
+        '[image]\npicture = "photo.png"\nsize = 6\ncrop = 0.8\nchannels = 1\nrotation = [0, 1]',
+        '[coordinates]\nu = { interval = [0, 1] }\n[embedding]\ndecoder = "decoder.onnx"',
+    ],
+)
+def test_a_pickled_manifold_needs_none_of_its_files(text, tmp_path):
+    np.save(tmp_path / "corner.npy", [0.1, 0.2, 0.7])
+    pixels = np.random.default_rng(0).integers(0, 255, (12, 9, 3), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "photo.png")
+    decoder = onnx.load(write_mlp(tmp_path / "decoder.onnx", random_weights([1, 200, 3])))
+    onnx.save(decoder, tmp_path / "decoder.onnx", save_as_external_data=True, location="weights")
+    (tmp_path / "manifold.toml").write_text(text)
+    manifold = pb.manifolds.load(tmp_path / "manifold.toml")
+    for path in tmp_path.iterdir():
+        path.unlink()
+    copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(manifold))))
+    measured = pb.measure(None, copy, grid=5)
+    assert_same(measured, pb.measure(None, manifold, grid=5))
+    declared = 0 if "euler" in text else None
+    assert measured.manifest["manifold"]["euler_characteristic"] == declared
+
+
+def test_a_pickle_ignores_later_changes_to_the_arguments():
+    formulas, alpha, angles = ["u", "u^2"], [0.0, 0.0], np.linspace(0, 6, 80)
+    responses = np.cos(angles)
+    made = (
+        pb.Manifold({"u": pb.Interval(0, 1)}, formulas),
+        pb.tasks.gate("and", TORUS, alpha=alpha),
+        pb.fit(pb.manifolds.circle(), angles, responses, bootstrap=0),
+    )
+    formulas[1], alpha[0], responses[:] = "0", 2.0, 3 * responses
+    manifold, task, fit = pickle.loads(pickle.dumps(made))
+    assert manifold.embed([0.5]).tolist() == [[0.5, 0.25]]
+    assert task.labels([[1.0, 1.0]]).all()
+    assert_same(fit.measure(grid=4), made[2].measure(grid=4))
 
 
 @pytest.mark.parametrize(
@@ -180,7 +229,8 @@ def test_everything_pickles(geometry):
         ({"ambient": "fischer"}, "fisher"),
         ({"inputs": {"mask": 1}}, "no input"),
         ({"manifold": "torus"}, "Manifold"),
-        ({"manifold": pb.manifolds.sphere()}, r"\[3\]"),
+        ({"manifold": pb.manifolds.sphere()}, r"manifold gives \[3\]"),
+        ({"executor": 4}, "Executor"),
         ({"model": 3}, "ONNX path"),
         ({"model": "missing.onnx"}, "missing.onnx"),
         ({"model": __file__}, "not a valid ONNX"),

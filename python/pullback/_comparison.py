@@ -1,6 +1,6 @@
 """Comparing how layers bend the same points."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike
@@ -29,8 +29,8 @@ class Comparison:
         singular: The number of points left out of the means, because a metric is singular.
     """
 
-    def __init__(self, native: _native.Comparison, rows: list[str], columns: list[str]) -> None:
-        self._native, self.rows, self.columns = native, rows, columns
+    def __init__(self, native: _native.Comparison, a: Geometry, b: Geometry) -> None:
+        self._native, self._results, self.rows, self.columns = native, (a, b), a.layers, b.layers
         self.similarity, self.distance, self.singular = native.tables()
 
     def maps(self, first: str, second: str) -> ComparisonMaps:
@@ -52,6 +52,9 @@ class Comparison:
         """Write `similarity`, `distance` and `singular` as an `.npz` file."""
         self._native.save(_arguments.path(path))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compare, self._results
+
     def __repr__(self) -> str:
         return str(self._native).rstrip()
 
@@ -62,4 +65,4 @@ def compare(
     """Compare every layer of one result with every layer of another on the same points."""
     a, b = _arguments.instance("a", a, Geometry), _arguments.instance("b", b, Geometry)
     with running(threads, progress) as run:
-        return Comparison(_native.Comparison(a._native, b._native, run), a.layers, b.layers)
+        return Comparison(_native.Comparison(a._native, b._native, run), a, b)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike, several
 from pullback._geometry import Geometry
-from pullback._manifold import Manifold
+from pullback._manifold import Manifold, as_manifold
 from pullback._measure import settings_of
 from pullback._model import Model
 from pullback._progress import Progress, running
@@ -34,9 +34,11 @@ class Fit:
         threads: int | None = None,
         progress: Progress = True,
     ) -> None:
-        self.manifold, self._recipe = manifold, (manifold, points, responses, options)
+        self.manifold = manifold
         with running(threads, progress) as run:
             self._native = _native.Fit(manifold._native, points, responses, options, run)
+        # Copies, or a pickle would fit whatever the caller has since written to the arrays.
+        self._recipe = (manifold, points.copy(), responses.copy(), options)
         self.variance_explained, by_unit, missing = self._native.statistics()
         self.unit_variance_explained, self.missing = np.array(by_unit), np.array(missing)
 
@@ -110,7 +112,7 @@ def fit(
         threads: How many to use. No result depends on it.
         progress: Whether to show the progress of long runs, or a function of (done, total).
     """
-    manifold = _arguments.instance("manifold", manifold, Manifold)
+    manifold = as_manifold(manifold)
     if isinstance(points, str | os.PathLike):
         second = None if responses is None else _arguments.path(responses)
         columns = (

@@ -128,5 +128,5 @@ def _unpickle(result: bytes) -> Geometry:
 
 
 def load(path: PathLike) -> Geometry:
-    """Read a result that `Geometry.save` or the command wrote."""
+    """Read a result that `Geometry.save` or the command wrote, by its file or its folder."""
     return Geometry(_native.Geometry.load(_arguments.path(path)))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pullback import _arguments, _native
 from pullback._arguments import Array
-from pullback._manifold import Manifold
+from pullback._manifold import Manifold, as_manifold
 from pullback._progress import Progress, running
 from pullback._subject import ModelLike
 
@@ -44,7 +44,7 @@ def jet(
     The other arguments are those of `measure`.
     """
     manifold, layer = (
-        _arguments.instance("manifold", manifold, Manifold),
+        as_manifold(manifold),
         _arguments.text("layer", layer),
     )
     points, precision = _arguments.points(points, manifold.dimension), _arguments.dtype(dtype)

@@ -1,7 +1,8 @@
 """Manifolds of inputs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pullback import _arguments, _native
 from pullback._arguments import Array
+from pullback._model import Model
 from pullback._subject import ModelLike, as_model
 
 Axis = tuple[str, float, float, bool]
@@ -37,7 +39,8 @@ class Manifold:
     Args:
         coordinates: Each coordinate's name and range, in the order of the grid's axes.
         embedding: One formula of the coordinates for each number of the input, or a model, such
-            as a decoder, that takes the coordinates.
+            as a decoder, that takes the coordinates. By default the coordinates themselves, which
+            is all that a fit needs.
         layer: The layer of such a model that is the embedding.
         euler_characteristic: χ, if the coordinates cover a closed surface once. The summary then
             checks the total curvature against it.
@@ -46,33 +49,34 @@ class Manifold:
     def __init__(
         self,
         coordinates: Mapping[str, Interval | Periodic],
-        embedding: "Sequence[str | float] | ModelLike",
+        embedding: "Sequence[str | float] | ModelLike | None" = None,
         *,
         layer: str = "output",
         euler_characteristic: int | None = None,
     ) -> None:
         ranges = _arguments.named(_range, "coordinates", coordinates)
         axes = [(name, *ends) for name, ends in ranges]
-        if isinstance(embedding, Sequence) and not isinstance(embedding, str):
+        self._decoder: Model | None = None
+        if embedding is None:
+            self._native = _native.Manifold.of_coordinates(axes)
+        elif isinstance(embedding, FunctionType):
+            raise _arguments.refusal("the embedding", embedding, 'formulas, such as ["cos(u)"]')
+        elif isinstance(embedding, Sequence | np.ndarray) and not isinstance(embedding, str):
             self._native = _native.Manifold.from_formulas(axes, [str(x) for x in embedding])
         else:
             layer = _arguments.text("layer", layer)
-            embedding = as_model(embedding, lambda: _scattered(axes), [layer])
-            self._native = _native.Manifold.from_model(axes, embedding._native, layer)
+            self._decoder = as_model(embedding, lambda: _scattered(axes), [layer])
+            self._native = _native.Manifold.from_model(axes, self._decoder._native, layer)
         if euler_characteristic is not None:
             if euler_characteristic not in range(-(2**31), 2**31):
                 raise _arguments.refusal("euler_characteristic", euler_characteristic, "an integer")
             self._native = self._native.closed(int(euler_characteristic))
-        arguments = (dict(coordinates), embedding, layer, euler_characteristic)
-        self._recipe: tuple[Callable[..., Manifold], tuple[Any, ...]] = (_unpickle, arguments)
 
     @classmethod
-    def _made(
-        cls, native: _native.Manifold, make: Callable[..., "Manifold"], *arguments: Any
-    ) -> "Manifold":
-        """A manifold that `make(*arguments)` makes again when it is unpickled."""
-        manifold = cls.__new__(cls)
-        manifold._native, manifold._recipe = native, (make, arguments)
+    def _of(cls, native: _native.Manifold, decoder: Model | None = None) -> "Manifold":
+        """A native manifold. Give its decoder if that has no ONNX form to pickle as."""
+        manifold, own = cls.__new__(cls), native.decoder
+        manifold._native, manifold._decoder = native, decoder or (Model(own) if own else None)
         return manifold
 
     @property
@@ -111,10 +115,19 @@ class Manifold:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._recipe
+        return _from_parts, (*self._native.to_parts(), self._decoder)
 
     def __repr__(self) -> str:
         return f"<Manifold {self._native.name}: {self.coordinates} → {self.shape}>"
+
+
+def as_manifold(value: object) -> Manifold:
+    """An argument that has to be a manifold."""
+    if not isinstance(value, Manifold):
+        raise _arguments.refusal(
+            "manifold", value, "a Manifold, such as pullback.manifolds.torus()"
+        )
+    return value
 
 
 def ranges_of(axes: list[Axis]) -> dict[str, Interval | Periodic]:
@@ -137,5 +150,6 @@ def _scattered(axes: list[Axis]) -> Array:
     return points
 
 
-def _unpickle(coordinates: Any, embedding: Any, layer: str, euler: int | None) -> Manifold:
-    return Manifold(coordinates, embedding, layer=layer, euler_characteristic=euler)
+def _from_parts(description: str, array: Array | None, decoder: Model | None) -> Manifold:
+    native = _native.Manifold.from_parts(description, array, decoder._native if decoder else None)
+    return Manifold._of(native, decoder)

@@ -9,7 +9,7 @@ from pullback import _arguments, _native
 from pullback._arguments import PathLike, several
 from pullback._errors import InputError
 from pullback._geometry import Geometry
-from pullback._manifold import Manifold
+from pullback._manifold import Manifold, as_manifold
 from pullback._progress import Progress, running
 from pullback._subject import ModelLike
 
@@ -78,7 +78,12 @@ def measure(
             after an interruption, and removes it at the end.
         progress: Whether to show the progress of long runs, or a function of (done, total).
     """
-    manifold = _arguments.instance("manifold", manifold, Manifold)
+    manifold = as_manifold(manifold)
+    if executor is not None and (
+        not hasattr(executor, "submit") or hasattr(executor, "get_executor")
+    ):
+        wanted = "a concurrent.futures.Executor, such as Dask's client.get_executor()"
+        raise _arguments.refusal("executor", executor, wanted)
     if executor is not None and checkpoint is not None:
         raise InputError("a run on an executor cannot keep a checkpoint", "give one of them")
     names = None if layers is None else several(_arguments.text, "layers", layers)

@@ -95,13 +95,9 @@ def _subject(
     """The model and the manifold of a result, as far as they are known."""
     manifold, network = geometry._manifold, None if model is False else geometry._model
     if model is not None and model is not False:
-        manifold = manifold or _rebuilt(geometry)
+        manifold = manifold or Manifold._of(_native.Report.manifold_of(geometry._native))
         network = manifold._model(model, geometry.layers)
     return (
         None if network is None else network._native,
         None if manifold is None else manifold._native,
     )
-
-
-def _rebuilt(geometry: Geometry) -> Manifold:
-    return Manifold._made(_native.Report.manifold_of(geometry._native), _rebuilt, geometry)

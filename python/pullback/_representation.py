@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike
 from pullback._figure import Figure
-from pullback._manifold import Manifold
+from pullback._manifold import Manifold, as_manifold
 from pullback._progress import Progress, running
 from pullback._subject import ModelLike
 
@@ -95,7 +95,7 @@ class Representation:
         threads: int | None = None,
         progress: Progress = True,
     ) -> None:
-        self.manifold = _arguments.instance("manifold", manifold, Manifold)
+        self.manifold = as_manifold(manifold)
         self.layer = _arguments.text("layer", layer)
         self._threads, self._progress = threads, progress
         network = manifold._model(model, [layer], vary, inputs)

@@ -32,7 +32,7 @@ class Task:
     def manifold(self) -> Manifold | None:
         """The manifold to measure its networks on, with any orthogonal embedding."""
         native = self._native.manifold
-        return None if native is None else Manifold._made(native, getattr, self, "manifold")
+        return None if native is None else _TaskManifold(self, native)
 
     def labels(self, points: ArrayLike) -> NDArray[np.bool_]:
         """The target of a gate or a formula, at points with their coordinates on the last axis."""
@@ -52,6 +52,16 @@ class Task:
 
     def __repr__(self) -> str:
         return f"<Task {self.name!r} of {self.classes} classes>"
+
+
+class _TaskManifold(Manifold):
+    """It pickles as its task, since an orthogonal embedding has no ONNX form."""
+
+    def __init__(self, task: Task, native: _native.Manifold) -> None:
+        self._task, self._native = task, native
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._task, "manifold")
 
 
 def natural(name: str, value: object) -> int:

@@ -48,4 +48,8 @@ def to_dataset(geometry: "Geometry") -> xarray.Dataset:
         coordinates |= dict.fromkeys(components, names) if field != "stretches" else {}
         labels = [own("direction")] if field == "stretches" else components
         variables[own(field)] = ([own("layer"), *axes, *labels], values)
+        if field in layers[0]._record["intervals"]:
+            ends = np.stack([getattr(layer, f"{field}_interval") for layer in layers])
+            variables[own(f"{field}_interval")] = ([own("layer"), own("end"), *axes, *labels], ends)
+            coordinates[own("end")] = ["low", "high"]
     return xarray.Dataset(variables, coordinates, {"manifest": json.dumps(geometry.manifest)})

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pullback import _arguments
 from pullback._arguments import Array, instance
 from pullback._geometry import Geometry
-from pullback._manifold import Manifold
+from pullback._manifold import Manifold, as_manifold
 from pullback._native import Analyses
 from pullback._progress import running
 from pullback._subject import ModelLike, as_model
@@ -71,7 +71,7 @@ def layer_participation_ratio(
     model: ModelLike, manifold: Manifold, layer: str, *, points: int = 2048
 ) -> ParticipationRatio:
     """The effective dimension of a layer, over this many points that cover a manifold evenly."""
-    manifold, layer = instance("manifold", manifold, Manifold), _arguments.text("layer", layer)
+    manifold, layer = as_manifold(manifold), _arguments.text("layer", layer)
     network, count = manifold._model(model, [layer])._native, _arguments.count("points", points)
     with running(None, True) as run:
         ratio = Analyses.layer_participation_ratio(network, manifold._native, layer, count, run)

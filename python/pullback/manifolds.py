@@ -16,7 +16,7 @@ __all__ = ["circle", "image", "load", "plane", "span", "sphere", "torus"]
 
 @cache
 def _named(name: str) -> Manifold:
-    return Manifold._made(_native.Manifold.named(name), _named, name)
+    return Manifold._of(_native.Manifold.named(name))
 
 
 def circle() -> Manifold:
@@ -41,8 +41,8 @@ def sphere() -> Manifold:
 
 def span(*inputs: ArrayLike) -> Manifold:
     """The flat patch x₀ + Σ tᵢ(xᵢ − x₀) on [0, 1]ᵏ, for k + 1 inputs of any one shape."""
-    corners = [_arguments.array("an input of the span", x).copy() for x in inputs]
-    return Manifold._made(_native.Manifold.span(corners), span, *corners)
+    corners = [_arguments.array("an input of the span", x) for x in inputs]
+    return Manifold._of(_native.Manifold.span(corners))
 
 
 def image(
@@ -84,11 +84,7 @@ def image(
         "blur": number("blur", blur),
         "edge": _arguments.text("edge", edge),
     }
-    return _image(_pixels(picture), options)
-
-
-def _image(pixels: Array, options: dict[str, Any]) -> Manifold:
-    return Manifold._made(_native.Manifold.image(pixels, options), _image, pixels, options)
+    return Manifold._of(_native.Manifold.image(_pixels(picture), options))
 
 
 def _pixels(picture: Any) -> Array:
@@ -106,6 +102,5 @@ def _pixels(picture: Any) -> Array:
 
 
 def load(path: PathLike) -> Manifold:
-    """The manifold in a TOML file, as the command takes it. A pickle of it holds its path."""
-    path = os.path.abspath(_arguments.path(path))
-    return Manifold._made(_native.Manifold.load(path), load, path)
+    """The manifold in a TOML file, as the command takes it."""
+    return Manifold._of(_native.Manifold.load(_arguments.path(path)))

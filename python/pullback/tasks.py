@@ -10,13 +10,14 @@ half of a circle, and over the upper half of an interval.
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 
 from numpy.typing import ArrayLike
 
 from pullback import _arguments, _native
 from pullback._errors import InputError
-from pullback._manifold import Manifold
+from pullback._manifold import Manifold, as_manifold
 from pullback._task import Task, natural
 
 __all__ = ["Task", "data", "formula", "gate", "product"]
@@ -79,7 +80,7 @@ def data(
     native = _native.Task.data(
         rows[:, None] if rows.ndim == 1 else rows,
         classes.ravel(),
-        None if manifold is None else _arguments.instance("manifold", manifold, Manifold)._native,
+        None if manifold is None else as_manifold(manifold)._native,
     )
     again = partial(data, rows.copy(), classes.copy(), manifold, dimension=dimension)
     return _embedded(native, dimension, again)
@@ -88,7 +89,7 @@ def data(
 def product(circles: int = 0, intervals: int = 0) -> Manifold:
     """The product of unit circles, named a, b, c, d, and intervals [-1, 1], named x, y, z, w."""
     native = _native.product_manifold(natural("circles", circles), natural("intervals", intervals))
-    return Manifold._made(native, product, circles, intervals)
+    return Manifold._of(native)
 
 
 def _boolean(
@@ -100,7 +101,7 @@ def _boolean(
     dimension: int | None,
 ) -> Task:
     make = _native.Task.gate if kind == "gate" else _native.Task.formula
-    inputs = _arguments.instance("manifold", manifold, Manifold)._native
+    inputs = as_manifold(manifold)._native
     native = make(_arguments.text(f"the {kind}", text), inputs)
     native = native.with_boundaries(_arguments.several(_arguments.number, "alpha", alpha))
     if held_out is not None:
@@ -110,7 +111,7 @@ def _boolean(
                 "held_out", held_out, "(low, high), or one for each coordinate"
             )
         native = native.holding_out(ranges.reshape(-1, 2).tolist())
-    again = partial(_boolean, kind, text, manifold, alpha, held_out, dimension)
+    again = partial(_boolean, kind, text, manifold, deepcopy(alpha), deepcopy(held_out), dimension)
     return _embedded(native, dimension, again)
 
 

@@ -115,6 +115,25 @@ impl FromStr for NameList {
     }
 }
 
+/// One count, or one for each coordinate: `64,128`, or `64x128` and `64×128` as a summary advises.
+#[derive(Clone)]
+pub struct Counts(Vec<usize>);
+
+impl Counts {
+    pub fn join(lists: Vec<Self>) -> Vec<usize> {
+        lists.into_iter().flat_map(|list| list.0).collect()
+    }
+}
+
+impl FromStr for Counts {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let counts = text.split([',', 'x', '×']).map(|count| count.trim().parse().ok());
+        counts.collect::<Option<_>>().map(Self).ok_or("give whole numbers, as in 128 or 64,128")
+    }
+}
+
 /// `NAME=VALUE`
 #[derive(Clone)]
 pub struct Assignment {
@@ -133,7 +152,7 @@ impl FromStr for Assignment {
 
 /// A result with the path of its file, which may be given by its folder.
 pub fn load_result(path: &Path) -> Result<(Geometry, PathBuf)> {
-    let path = if path.is_dir() { path.join("geometry.npz") } else { path.into() };
+    let path = pullback::result_file(path);
     Ok((Geometry::load(&path)?, path))
 }
 

@@ -3,7 +3,7 @@
 use pullback_jet::{Graph, Network, NodeId, Op, Precision};
 
 use crate::model::default_precision;
-use crate::{Ambient, Manifold, Model, Result, ensure};
+use crate::{Ambient, Error, Manifold, Model, Result, ensure};
 
 /// The graph from a manifold's coordinates to some layers of a model.
 #[derive(Debug, Clone)]
@@ -47,7 +47,8 @@ impl Pipeline {
         let (embedding, input) = manifold.graph();
         let (mut graph, input) =
             (embedding.clone(), if model.takes_coordinates { Graph::INPUT } else { input });
-        let (network, ambients) = model.lower_in(graph.shape(input), &names, ambient)?;
+        let (network, ambients) =
+            model.lower_in(graph.shape(input), &names, ambient).map_err(blaming_the_manifold)?;
         let precision = dtype.unwrap_or_else(|| default_precision(&network));
         let (names, nodes): (Vec<_>, Vec<_>) = network.layers.into_iter().unzip();
         let rounded = graph.round_to(precision, input)?;
@@ -77,5 +78,20 @@ impl Pipeline {
         let pipeline = Self::new(model, manifold, Some(&[layer.into()]), dtype, ambient)?;
         ensure!(pipeline.taps.len() == 1, "{layer:?} names several layers", "name one");
         Ok(pipeline)
+    }
+}
+
+/// The importer knows nothing of manifolds, so it cannot say where a misshapen input came from.
+fn blaming_the_manifold(error: Error) -> Error {
+    match error {
+        Error::Onnx(pullback_onnx::Error::InputShape { name, expected, given, .. }) => {
+            Error::invalid(
+                format!(
+                    "the model's input {name:?} takes the shape {expected}, and the manifold gives {given:?}"
+                ),
+                "use a manifold of this model's inputs: a span of some samples, warps of an image, or one formula for each number",
+            )
+        }
+        other => other,
     }
 }

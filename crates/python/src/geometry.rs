@@ -27,7 +27,7 @@ struct Borrowed {
 impl Geometry {
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| pullback::Geometry::load(path)).map(Self).or_raise()
+        py.detach(|| pullback::Geometry::load(pullback::result_file(&path))).map(Self).or_raise()
     }
 
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {

@@ -1,11 +1,13 @@
 //! Manifolds.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use numpy::{
-    IntoPyArray, PyArray1, PyArray3, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn,
+    IntoPyArray, PyArray1, PyArray3, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray3,
+    PyReadonlyArrayDyn, ToPyArray,
 };
-use pullback::{Coordinate, ImageOptions};
+use pullback::{Coordinate, Embedding, GeometryError, ImageOptions, ManifoldInfo};
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
@@ -55,6 +57,11 @@ impl Manifold {
     }
 
     #[staticmethod]
+    fn of_coordinates(axes: Vec<CoordinateTuple>) -> PyResult<Self> {
+        pullback::Manifold::of_coordinates(coordinates(axes)).map(Self).or_raise()
+    }
+
+    #[staticmethod]
     fn from_formulas(axes: Vec<CoordinateTuple>, formulas: Vec<String>) -> PyResult<Self> {
         pullback::Manifold::from_formulas(coordinates(axes), &formulas).map(Self).or_raise()
     }
@@ -94,6 +101,47 @@ impl Manifold {
     #[staticmethod]
     fn read_picture(py: Python<'_>, path: PathBuf) -> PyResult<Bound<'_, PyArray3<f64>>> {
         Ok(py.detach(|| pullback::read_picture(&path)).or_raise()?.into_pyarray(py))
+    }
+
+    /// Its description as JSON, and the corners or the picture that go with that.
+    fn to_parts<'py>(&self, py: Python<'py>) -> (String, Option<Bound<'py, PyArrayDyn<f64>>>) {
+        let array = match &self.0.embedding {
+            Embedding::Span { corners } => Some(corners.to_pyarray(py)),
+            Embedding::Image { picture, .. } => Some(picture.view().into_dyn().to_pyarray(py)),
+            _ => None,
+        };
+        (serde_json::to_string(&*self.0).expect("a description has only text for keys"), array)
+    }
+
+    #[staticmethod]
+    fn from_parts(
+        description: &str,
+        array: Option<PyReadonlyArrayDyn<f64>>,
+        decoder: Option<&Model>,
+    ) -> PyResult<Self> {
+        let foreign = || {
+            let help = "run the same version of Pullback on every machine";
+            GeometryError::invalid("the pickle of a manifold cannot be read", help)
+        };
+        let rebuild = || {
+            let mut info: ManifoldInfo =
+                serde_json::from_str(description).map_err(|_| foreign())?;
+            let array = || array.map(|array| array.as_array().to_owned()).ok_or_else(foreign);
+            match &mut info.embedding {
+                Embedding::Span { corners } => *corners = Arc::new(array()?),
+                Embedding::Image { picture, .. } => {
+                    *picture = Arc::new(array()?.into_dimensionality().map_err(|_| foreign())?);
+                }
+                _ => {}
+            }
+            info.rebuild_with(decoder.map(|decoder| &decoder.0))?.ok_or_else(foreign)
+        };
+        rebuild().map(Self).or_raise()
+    }
+
+    #[getter]
+    fn decoder(&self) -> Option<Model> {
+        self.0.decoder().cloned().map(Model)
     }
 
     fn closed(&self, euler_characteristic: i32) -> Self {

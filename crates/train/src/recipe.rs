@@ -144,7 +144,8 @@ impl Recipe {
                 recipe.penalty = penalties(value)?;
                 continue;
             }
-            all[name] = value.clone();
+            let is_one_layer = name == "hidden" && value.is_u64();
+            all[name] = if is_one_layer { serde_json::json!([value]) } else { value.clone() };
             // JSON holds only the name of a target.
             let penalty = std::mem::take(&mut recipe.penalty);
             recipe = serde_json::from_value(all).map_err(|cause| {

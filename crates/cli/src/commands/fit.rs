@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use pullback::{Columns, Draw, FitOptions, Manifold, Recording, Result, Sampling, Settings, fit};
 
-use crate::options::{OutputFolder, Threads};
+use crate::options::{Counts, OutputFolder, Threads};
 use crate::terminal;
 
 /// Measure the geometry of recorded responses, without noise bias and with intervals
@@ -23,8 +23,8 @@ pub struct Fit {
     #[arg(long, value_name = "NAME|FILE")]
     manifold: String,
     /// The cells along every coordinate, or along each [default: 64 for a surface]
-    #[arg(long, value_name = "COUNT", value_delimiter = ',')]
-    grid: Vec<usize>,
+    #[arg(long, value_name = "COUNT")]
+    grid: Vec<Counts>,
     /// The table's columns that are units [default: all but the coordinates]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     units: Vec<String>,
@@ -63,7 +63,7 @@ impl Fit {
             FitOptions { whiten: self.whiten, bootstrap: self.bootstrap, seed: self.seed };
         let fit = fit(&manifold, recording.trials(), &options, &mut workers)?;
         let geometry = fit.measure(
-            &Settings { sampling: Sampling::Grid(self.grid), ..Settings::default() },
+            &Settings { sampling: Sampling::Grid(Counts::join(self.grid)), ..Settings::default() },
             &mut workers,
         )?;
         drop(workers);

@@ -102,6 +102,13 @@ impl Geodesic {
         let portrait = layer.portrait(options.measured_field(), None, &mut workers)?;
         drop(workers);
         terminal::print(path);
+        if !path.converged() {
+            terminal::note(format_args!(
+                "warning: the path in the layer {:?} did not settle; if that layer collapses a \
+                 direction, as one logit does, name another with --layer",
+                layer.layer()
+            ));
+        }
         portrait_figure(&portrait, &options)?.save(&picture)?;
         let mut written = vec![result, picture];
         if has_frames(layer.manifold().shape()) {

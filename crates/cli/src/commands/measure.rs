@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use pullback::{Draw, Field, Measurement, Result, Sampling, Settings, evaluate_constant};
 
-use crate::options::{NameList, OutputFolder, Subject, Threads, read_points};
+use crate::options::{Counts, NameList, OutputFolder, Subject, Threads, read_points};
 use crate::terminal;
 
 /// Measure the metric and curvature of a model's layers over a manifold of inputs
@@ -18,8 +18,8 @@ pub struct Measure {
     #[command(flatten)]
     subject: Subject,
     /// The cells along every coordinate, or along each, as in 64,128 [default: 128 for a surface]
-    #[arg(long, value_name = "COUNT", value_delimiter = ',')]
-    grid: Vec<usize>,
+    #[arg(long, value_name = "COUNT")]
+    grid: Vec<Counts>,
     /// A .npy file of points, one to a row, in place of a grid
     #[arg(long, value_name = "FILE", conflicts_with = "grid")]
     points: Option<PathBuf>,
@@ -45,12 +45,13 @@ pub struct Measure {
 impl Measure {
     pub fn run(self) -> Result<()> {
         let (model, manifold) = self.subject.load()?;
-        let widths =
-            |scale: &Vec<String>| scale.iter().map(|width| evaluate_constant(width)).collect();
+        let widths = |scale: &Vec<String>| {
+            scale.iter().flat_map(|widths| widths.split('×')).map(evaluate_constant).collect()
+        };
         let settings = Settings {
             sampling: match &self.points {
                 Some(path) => Sampling::Points(read_points(path, manifold.dimension())?),
-                None => Sampling::Grid(self.grid),
+                None => Sampling::Grid(Counts::join(self.grid)),
             },
             layers: (!self.layers.is_empty()).then(|| NameList::join(self.layers)),
             dtype: self.subject.dtype,

@@ -120,7 +120,7 @@ fn read_table(text: &str, coordinates: &[Coordinate], columns: &Columns) -> Resu
     let found = DELIMITERS.into_iter().find_map(|delimiter| {
         Some((delimiter, rows(text, delimiter).take(TITLE_ROWS).position(|row| is_header(&row))?))
     });
-    let help = "name the coordinates' columns as the manifold does, with commas, semicolons or tabs between columns";
+    let help = "name the coordinates' columns so, or give a manifold whose coordinates have your names and ranges; put commas, semicolons or tabs between columns";
     let (delimiter, titles) = found.ok_or_else(|| {
         Error::invalid(
             format!("the table has no header with the columns {}", names.join(", ")),
@@ -148,6 +148,13 @@ fn read_table(text: &str, coordinates: &[Coordinate], columns: &Columns) -> Resu
                 values.push(numbers.parse(row[column].trim(), line, &header[column])?);
             }
         }
+        for (name, value) in names.iter().zip(&points[points.len() - axes.len()..]) {
+            ensure!(
+                value.is_finite(),
+                "line {line} has no value for the coordinate {name:?}",
+                "remove the rows that are not trials at known coordinates"
+            );
+        }
     }
     if let Some(cell) = numbers.unclear {
         return Err(Error::invalid(
@@ -158,7 +165,15 @@ fn read_table(text: &str, coordinates: &[Coordinate], columns: &Columns) -> Resu
     let table = |values: Vec<f64>, width: usize| {
         Array2::from_shape_vec((values.len() / width, width), values).expect("rows are whole")
     };
-    Ok(Recording { points: table(points, axes.len()), responses: table(responses, units.len()) })
+    let (points, responses) = (table(points, axes.len()), table(responses, units.len()));
+    for (values, name) in responses.columns().into_iter().zip(units.iter().map(|&n| &header[n])) {
+        ensure!(
+            values.is_empty() || !values.iter().all(|value| value.is_nan()),
+            "the column {name:?} has no responses",
+            "list it under ignore"
+        );
+    }
+    Ok(Recording { points, responses })
 }
 
 fn column_of(header: &[String], name: &str) -> Result<usize> {

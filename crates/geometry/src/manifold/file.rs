@@ -159,21 +159,23 @@ impl Manifold {
         let folder = path.parent().unwrap_or(path);
         let coordinates = file.coordinates.iter().map(|(name, range)| range.coordinate(name));
         let coordinates = coordinates.collect::<Result<Vec<_>>>()?;
+        let closed = |manifold| file.euler_characteristic.into_iter().fold(manifold, Self::closed);
         let EmbeddingTable { formulas, decoder, layer, span } = match (file.embedding, file.image) {
             (Some(embedding), None) => embedding,
             (None, Some(image)) if coordinates.is_empty() => {
-                let image = image.manifold(folder)?;
-                return Ok(file.euler_characteristic.into_iter().fold(image, Self::closed));
+                return image.manifold(folder).map(closed);
             }
             // The coordinates alone are their own embedding, and all that a fit needs.
-            (None, None) if !coordinates.is_empty() => return Self::of_coordinates(coordinates),
+            (None, None) if !coordinates.is_empty() => {
+                return Self::of_coordinates(coordinates).map(closed);
+            }
             _ => {
                 let message =
                     "it needs [coordinates] with an [embedding], or else an [image] table alone";
                 return Err(Error::invalid(format!("{}: {message}", path.display()), EXAMPLE));
             }
         };
-        let mut manifold = match (formulas, decoder, layer, span) {
+        let manifold = match (formulas, decoder, layer, span) {
             (Some(formulas), None, None, None) => Self::from_formulas(
                 coordinates,
                 &formulas.iter().map(Formula::text).collect::<Vec<_>>(),
@@ -200,8 +202,7 @@ impl Manifold {
                 return Err(Error::invalid(format!("{}: {message}", path.display()), EXAMPLE));
             }
         };
-        manifold.info.euler_characteristic = file.euler_characteristic;
-        Ok(manifold)
+        Ok(closed(manifold))
     }
 
     /// A built-in manifold if the text is its name, and else the TOML file at that path.

@@ -69,6 +69,7 @@ pub struct Manifold {
     info: ManifoldInfo,
     pub(crate) graph: Arc<Graph>,
     output: NodeId,
+    decoder: Option<Model>,
 }
 
 impl std::ops::Deref for Manifold {
@@ -110,7 +111,7 @@ impl Manifold {
     pub fn from_model(coordinates: Vec<Coordinate>, model: &Model, layer: &str) -> Result<Self> {
         let embedding = Embedding::Model { name: model.name().into(), layer: layer.into() };
         let k = coordinates.len();
-        Self::build("custom", coordinates, embedding, |graph| {
+        let manifold = Self::build("custom", coordinates, embedding, |graph| {
             let network = model.lower(&[k], &[layer.into()])?;
             let (_, output) = network.layers[0];
             ensure!(
@@ -119,7 +120,8 @@ impl Manifold {
                 "name one as the embedding"
             );
             Ok(graph.append(&network.graph, Graph::INPUT, &[output])?[0])
-        })
+        })?;
+        Ok(Self { decoder: Some(model.clone()), ..manifold })
     }
 
     /// The flat patch x₀ + Σ tᵢ(xᵢ − x₀) on [0, 1]ᵏ, for k + 1 inputs of one shape.
@@ -174,7 +176,7 @@ impl Manifold {
         info.check()?;
         let mut graph = Graph::new(&[info.dimension()])?;
         let output = embed(&mut graph)?;
-        Ok(Self { info, graph: Arc::new(graph), output })
+        Ok(Self { info, graph: Arc::new(graph), output, decoder: None })
     }
 
     /// Declares that the coordinates cover a closed manifold of this Euler characteristic once.
@@ -186,6 +188,11 @@ impl Manifold {
     /// The graph from the coordinates, and its node that is the embedding.
     pub fn graph(&self) -> (&Graph, NodeId) {
         (&self.graph, self.output)
+    }
+
+    /// The network whose layer is the embedding, if there is one.
+    pub fn decoder(&self) -> Option<&Model> {
+        self.decoder.as_ref()
     }
 
     /// The shape of one input.
@@ -207,6 +214,11 @@ impl ManifoldInfo {
 
     /// The manifold itself, unless its embedding was a network, which a result does not keep.
     pub fn rebuild(&self) -> Result<Option<Manifold>> {
+        self.rebuild_with(None)
+    }
+
+    /// [`rebuild`](Self::rebuild), with the [`decoder`](Manifold::decoder) at hand.
+    pub fn rebuild_with(&self, decoder: Option<&Model>) -> Result<Option<Manifold>> {
         let coordinates = self.coordinates.clone();
         let manifold = match &self.embedding {
             Embedding::Formulas(formulas) => Manifold::from_formulas(coordinates, formulas)?,
@@ -218,7 +230,10 @@ impl ManifoldInfo {
                     .checked(picture.dim().into())?;
                 Manifold::from_fitted_picture(picture.clone(), options)?
             }
-            Embedding::Model { .. } => return Ok(None),
+            Embedding::Model { layer, .. } => match decoder {
+                Some(decoder) => Manifold::from_model(coordinates, decoder, layer)?,
+                None => return Ok(None),
+            },
         };
         Ok(Some(Manifold { info: self.clone(), ..manifold }))
     }

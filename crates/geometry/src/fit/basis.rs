@@ -30,8 +30,8 @@ fn frequency(coordinate: &Coordinate, n: usize) -> f64 {
 
 impl Basis {
     /// The functions that a fit with this cutoff needs, as far as the trials can tell them apart.
-    pub fn new(design: &Design, cutoff: f64) -> Result<Self> {
-        // Each function, as its frequency and its factor along each coordinate.
+    /// Each is its frequency and its factor along each coordinate.
+    pub fn functions(design: &Design, cutoff: f64) -> Vec<(f64, Vec<usize>)> {
         let mut functions = vec![(0.0_f64, Vec::new())];
         for (coordinate, &levels) in design.coordinates.iter().zip(&design.levels) {
             // A wave comes as a cosine and a sine.
@@ -55,7 +55,12 @@ impl Basis {
         if let Some(&(first_left_out, _)) = functions.get(most) {
             functions.retain(|function| function.0 < first_left_out || function.0 <= 1.0);
         }
+        functions
+    }
 
+    /// Those [`functions`](Self::functions), ready to evaluate.
+    pub fn new(design: &Design, cutoff: f64) -> Result<Self> {
+        let functions = Self::functions(design, cutoff);
         let mut graph = Graph::new(&[design.coordinates.len()])?;
         let mut output = graph.scalar(1.0)?;
         for (axis, coordinate) in design.coordinates.iter().enumerate() {

@@ -41,7 +41,7 @@ pub(super) fn cross_validate<'a>(data: &'a Data<'a>, workers: &mut Workers) -> R
     let (mut best, mut least, mut last_size) = (0, f64::INFINITY, 0);
     for step in 0..STEPS {
         let cutoff = FIRST_CUTOFF * STEP.powi(step);
-        let size = Basis::new(data.design, cutoff)?.len();
+        let size = Basis::functions(data.design, cutoff).len();
         let has_ended = size > ALWAYS_TRIED
             || (size == last_size && cutoff > 2.0 * folds.basis.highest_frequency());
         if step > best + 2 && has_ended {
@@ -80,7 +80,7 @@ impl<'a> Folds<'a> {
         patterns: &[Pattern],
         workers: &mut Workers,
     ) -> Result<Array1<f64>> {
-        if Basis::new(self.data.design, cutoff)?.len() > self.basis.len() {
+        if Basis::functions(self.data.design, cutoff).len() > self.basis.len() {
             *self = Self::new(self.data, cutoff * STEP, workers)?;
         }
         let Self { data, basis, sums } = &*self;

@@ -47,18 +47,17 @@ impl Streams {
     }
 
     /// Leibniz's rule: for each stream of a product ab, the pairs (stream of a, stream of b) whose
-    /// products add up to it. A constant factor has only stream 0.
-    pub(crate) fn leibniz(self, a_varies: bool, b_varies: bool) -> Vec<Vec<(usize, usize)>> {
-        let mut terms = vec![vec![(0, 0)]];
-        terms.extend((1..=self.coordinates).map(|s| vec![(s, 0), (0, s)]));
+    /// products add up to it, and whether the first of them counts twice.
+    pub(crate) fn leibniz(self) -> Vec<(Vec<(usize, usize)>, bool)> {
+        let mut terms = vec![(vec![(0, 0)], false)];
+        terms.extend((1..=self.coordinates).map(|s| (vec![(s, 0), (0, s)], false)));
         for j in (0..self.coordinates).filter(|_| self.second_order) {
             for i in 0..=j {
                 let (ij, i, j) = (self.second(i, j), self.first(i), self.first(j));
-                terms.push(vec![(ij, 0), (0, ij), (i, j), (j, i)]);
+                let mut pairs = vec![(i, j), (j, i), (ij, 0), (0, ij)];
+                pairs.dedup();
+                terms.push((pairs, i == j));
             }
-        }
-        for stream in &mut terms {
-            stream.retain(|&(a, b)| (a == 0 || a_varies) && (b == 0 || b_varies));
         }
         terms
     }

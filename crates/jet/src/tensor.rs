@@ -175,6 +175,12 @@ pub(crate) fn row_major_strides(shape: &[usize]) -> Vec<isize> {
     (1..=shape.len()).map(|next| shape[next..].iter().product::<usize>() as isize).collect()
 }
 
+/// Whether these strides visit consecutive elements.
+pub(crate) fn is_row_major(shape: &[usize], strides: &[isize]) -> bool {
+    let dense = row_major_strides(shape);
+    (0..shape.len()).all(|axis| shape[axis] == 1 || strides[axis] == dense[axis])
+}
+
 /// The shape to which NumPy would broadcast all of these.
 pub(crate) fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Vec<usize>> {
     let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);

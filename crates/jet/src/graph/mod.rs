@@ -117,6 +117,30 @@ impl Graph {
         found.into_iter().collect()
     }
 
+    /// The input and those [`ancestors`](Self::ancestors) that depend on it.
+    pub(crate) fn varying_ancestors(&self, outputs: &[NodeId]) -> Vec<NodeId> {
+        let mut found = self.ancestors(&[outputs, &[Self::INPUT]].concat());
+        found.retain(|&id| self[id].varies);
+        found
+    }
+
+    /// How often each node is read, by `outputs` and the nodes that they need.
+    pub(crate) fn readers(&self, outputs: &[NodeId]) -> Vec<usize> {
+        let mut readers = vec![0; self.nodes.len()];
+        for id in self.ancestors(outputs).iter().flat_map(|&id| &self[id].operands).chain(outputs) {
+            readers[id.0] += 1;
+        }
+        readers
+    }
+
+    /// The earliest node that has the same elements as this one, in the same order.
+    pub(crate) fn before_reshapes(&self, mut id: NodeId) -> NodeId {
+        while self[id].op == Op::Reshape {
+            id = self[id].operands[0];
+        }
+        id
+    }
+
     /// Composes graphs: copies what `outputs` need of `other`, fed by this graph's node `input`,
     /// and returns where those outputs now are.
     pub fn append(

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::{Comparison, Convolution, Graph, NodeId, Op, SparseRows};
 use crate::error::{Error, Result, ensure_shape};
-use crate::tensor::{broadcast_shapes, broadcast_strides, element_count, row_major_strides};
+use crate::tensor::{
+    broadcast_shapes, broadcast_strides, element_count, is_row_major, row_major_strides,
+};
 use crate::{Function, Node, Precision, Tensor};
 
 impl Graph {
@@ -85,8 +87,7 @@ impl Graph {
         strides: Vec<isize>,
     ) -> Result<NodeId> {
         let whole = element_count(&shape)? == self[x].size();
-        let dense = row_major_strides(&shape);
-        if whole && (0..shape.len()).all(|axis| shape[axis] == 1 || strides[axis] == dense[axis]) {
+        if whole && is_row_major(&shape, &strides) {
             return self.reshape(x, &shape);
         }
         self.push(Op::View { offset, strides }, &[x], shape)

@@ -1,13 +1,15 @@
-//! Convolution of jets with constant weights, one point at a time, with the channels in the lanes.
+//! Convolution of jets with constant weights, on images whose channels come last.
 
 use std::cell::Cell;
 
 use super::Kernel;
+use super::constant::{Constant, Layout, Weights};
+use super::depthwise::Depthwise;
 use super::lanes::{Lanes, Real};
-use super::matmul::Panels;
 use super::memory::{Arena, Span};
-use super::operand::{Argument, Operand, Place, Task, Weights};
-use super::product::{Depth, Job, Product, Row, Tile};
+use super::operand::{Argument, Operand, Place, Task};
+use super::panels::Panels;
+use super::product::{Depth, Job, Product, Row, Tile, columns};
 use super::winograd::Winograd;
 use crate::{Convolution, Result, with_lanes};
 
@@ -23,6 +25,8 @@ pub(super) struct Sizes {
     pub output: [usize; 2],
     pub channels: usize,
     pub outputs: usize,
+    /// The points in a block. They come after the channels.
+    pub points: usize,
 }
 
 impl Sizes {
@@ -30,49 +34,59 @@ impl Sizes {
         self.streams * self.batch
     }
 
+    /// The numbers in one pixel of the operand.
+    fn pixel(&self) -> usize {
+        self.channels * self.points
+    }
+
     /// Where an image starts in the operand, given the stride between its streams.
     pub fn input_start(&self, image: usize, stride: usize) -> usize {
         image / self.batch * stride
-            + image % self.batch * self.input[0] * self.input[1] * self.channels
+            + image % self.batch * self.input[0] * self.input[1] * self.pixel()
     }
 
     /// Where an image starts in the result.
     pub fn output_start(&self, image: usize, stride: usize) -> usize {
-        image / self.batch * stride
-            + image % self.batch * self.output[0] * self.output[1] * self.outputs
+        let len = self.output[0] * self.output[1] * self.outputs * self.points;
+        image / self.batch * stride + image % self.batch * len
+    }
+
+    fn is_padded(&self) -> bool {
+        self.how.padding != [(0, 0); 2]
     }
 
     fn padded(&self) -> [usize; 2] {
         [0, 1].map(|axis| self.how.padding[axis].0 + self.input[axis] + self.how.padding[axis].1)
     }
 
+    /// The numbers in one stream of the padded images.
     fn padded_len(&self) -> usize {
-        self.images() * self.padded()[0] * self.padded()[1] * self.channels
+        self.batch * self.padded()[0] * self.padded()[1] * self.pixel()
     }
 
-    /// For each pixel of the result: where its window starts among the padded images.
-    fn rows(&self, result: Place) -> Vec<Row> {
+    /// For each pixel of one stream of the result: where its window starts among that stream's
+    /// padded images, and where it lies itself.
+    fn windows(&self) -> impl Iterator<Item = Row> {
         let ([height, width], [down, across]) = (self.padded(), self.how.strides);
         let pixels = self.output[0] * self.output[1];
-        let row = |n: usize| {
+        (0..self.batch * pixels).map(move |n| {
             let (image, y, x) = (n / pixels, n % pixels / self.output[1], n % self.output[1]);
             Row {
-                a: ((image * height + y * down) * width + x * across) * self.channels,
-                c: self.output_start(image, result.stride) + n % pixels * self.outputs,
+                a: ((image * height + y * down) * width + x * across) * self.pixel(),
+                c: n * self.outputs * self.points,
             }
-        };
-        (0..self.images() * pixels).map(row).collect()
+        })
     }
 
     /// The place in the kernel of one of its taps.
-    fn tap(&self, tap: usize) -> [usize; 2] {
+    pub fn tap(&self, tap: usize) -> [usize; 2] {
         [tap / self.kernel[1], tap % self.kernel[1]]
     }
 
     /// Where a tap lies within a window.
     fn tap_offset(&self, tap: usize) -> usize {
         let ([y, x], [down, across]) = (self.tap(tap), self.how.dilations);
-        (y * down * self.padded()[1] + x * across) * self.channels
+        (y * down * self.padded()[1] + x * across) * self.pixel()
     }
 }
 
@@ -100,101 +114,85 @@ pub(super) fn kernel<T: Real>(task: &Task, how: Convolution) -> Result<Box<dyn K
         output: [task.shape[1], task.shape[2]],
         channels: image[3],
         outputs: kernel[0],
+        points: task.points,
     };
     let (operand, result) = (task.operand(0)?, task.result);
-    if Winograd::<T>::pays_off(&sizes) {
-        return Ok(Box::new(Winograd::<T>::new(sizes, operand, weights, result)?));
-    }
-    let depthwise = how.groups == sizes.channels && how.groups == sizes.outputs;
-    let (weights, method) = if depthwise {
-        Method::depthwise(&sizes, weights, result)?
+    Ok(if Winograd::<T>::pays_off(&sizes) {
+        Box::new(Winograd::<T>::new(sizes, operand, weights, result)?)
+    } else if Depthwise::<T>::applies(&sizes) {
+        Box::new(Depthwise::<T>::new(sizes, operand, weights, result)?)
     } else {
-        Method::product(&sizes, weights, result)?
-    };
-    Ok(Box::new(Direct { sizes, operand, weights, method, result }))
+        Box::new(Direct::<T>::new(sizes, operand, weights, result)?)
+    })
 }
 
-/// Pads the images, and sums over each window.
+/// Pads one stream of the images after another, and multiplies its windows by the weights.
 struct Direct<T> {
     sizes: Sizes,
     operand: Operand<T>,
     weights: Operand<T>,
-    method: Method,
+    product: Product,
+    /// The streams that one run of the product covers.
+    streams: usize,
     result: Place,
 }
 
-enum Method {
-    Product(Product),
-    /// Each channel has its own kernel, so there is no matrix product to make.
-    Depthwise {
-        rows: Vec<Row>,
-        taps: Vec<usize>,
-    },
-}
+impl<T: Real> Direct<T> {
+    fn new(sizes: Sizes, operand: Operand<T>, weights: &Constant, result: Place) -> Result<Self> {
+        let Sizes { how: Convolution { groups, dilations, .. }, kernel, points, .. } = sizes;
+        let (tile, taps) = (Tile::active::<T>(), kernel[0] * kernel[1]);
+        let (channels, outputs) = (sizes.channels / groups, sizes.outputs / groups);
+        let panels = if points > 1 { Panels::of_rows } else { Panels::of_columns };
+        let panels = panels(outputs, taps * channels, tile);
+        let weights =
+            weights.packed(Layout::Filters(panels), groups * panels.size(), |weights, cells| {
+                let places: Vec<_> =
+                    (0..panels.depth).map(|d| (d % channels, sizes.tap(d / channels))).collect();
+                panels.pack(cells, |group, output, d| {
+                    weight(weights, group * outputs + output, places[d].0, places[d].1)
+                });
+            })?;
 
-impl Method {
-    fn product<T: Real>(
-        sizes: &Sizes,
-        weights: &Weights,
-        result: Place,
-    ) -> Result<(Operand<T>, Self)> {
-        let (tile, groups, taps) =
-            (Tile::active::<T>(), sizes.how.groups, sizes.kernel[0] * sizes.kernel[1]);
-        let channels = sizes.channels / groups;
-        let panels = Panels::of_columns(sizes.outputs / groups, taps * channels, tile);
-        let places: Vec<_> =
-            (0..panels.depth).map(|d| (d % channels, sizes.tap(d / channels))).collect();
-        let packed = panels.pack(groups, |group, output, d| {
-            weight(weights, group * panels.lines + output, places[d].0, places[d].1)
-        })?;
         // Where the taps of a row lie side by side in memory, they make one term.
-        let run = if groups == 1 && sizes.how.dilations[1] == 1 && channels < 32 {
-            sizes.kernel[1]
-        } else {
-            1
-        };
+        let run = if groups == 1 && dilations[1] == 1 { kernel[1] } else { 1 };
         let job = |group: usize| {
             let term = |tap| {
-                (
-                    sizes.tap_offset(tap) + group * channels,
-                    group * panels.size() + tap * channels * panels.width,
-                )
+                let in_image = sizes.tap_offset(tap) + group * channels * points;
+                let in_weights = group * panels.size() + tap * channels * panels.width;
+                if points > 1 { (in_weights, in_image) } else { (in_image, in_weights) }
             };
-            Job { c: group * panels.lines, terms: (0..taps).step_by(run).map(term).collect() }
+            Job::new(group * outputs * points, (0..taps).step_by(run).map(term).collect())
         };
-        let depth = Depth { len: run * channels, a: 1, b: panels.width };
-        let product = Product::new(
-            sizes.rows(result),
-            panels.columns(tile.lanes),
-            depth,
-            (0..groups).map(job).collect(),
-        );
-        Ok((packed, Self::Product(product)))
+        let (jobs, len) = ((0..groups).map(job).collect(), run * channels);
+        // Streams share the reading of the weights, unless those are the smaller part.
+        let together = groups * panels.size() > sizes.padded_len() / 4;
+        let streams = if together { sizes.streams } else { 1 };
+        let stride = if sizes.is_padded() { sizes.padded_len() } else { operand.stride() };
+        let windows = (0..streams).flat_map(|s| {
+            sizes
+                .windows()
+                .map(move |Row { a, c }| Row { a: s * stride + a, c: s * result.stride + c })
+        });
+        let product = if points > 1 {
+            let columns =
+                windows.flat_map(|window| columns(points, tile.lanes, window.a, window.c));
+            let depth = Depth { len, a: panels.width, b: points };
+            Product::new(tile, panels.rows(points), columns.collect(), depth, jobs)
+        } else {
+            let depth = Depth { len, a: 1, b: panels.width };
+            Product::new(tile, windows.collect(), panels.columns(tile.lanes), depth, jobs)
+        };
+        Ok(Self { sizes, operand, weights, product, streams, result })
     }
 
-    fn depthwise<T: Real>(
-        sizes: &Sizes,
-        weights: &Weights,
-        result: Place,
-    ) -> Result<(Operand<T>, Self)> {
-        let taps = sizes.kernel[0] * sizes.kernel[1];
-        let panels = Panels { lines: sizes.channels, depth: taps, width: sizes.channels };
-        let packed =
-            panels.pack(1, |_, channel, tap| weight(weights, channel, 0, sizes.tap(tap)))?;
-        let taps = (0..taps).map(|tap| sizes.tap_offset(tap)).collect();
-        Ok((packed, Self::Depthwise { rows: sizes.rows(result), taps }))
-    }
-}
-
-impl<T: Real> Direct<T> {
     #[inline(always)]
     fn pad<V: Lanes<Scalar = T>>(&self, zero: V, images: Span<T>, padded: &[Cell<T>]) {
         let (sizes, [height, width]) = (&self.sizes, self.sizes.padded());
         let [(above, _), (left, _)] = sizes.how.padding;
-        let (len, before) = (sizes.input[1] * sizes.channels, left * sizes.channels);
+        let (len, before) = (sizes.input[1] * sizes.pixel(), left * sizes.pixel());
         // Each write may run over, into what is written next.
-        for row in 0..sizes.images() * height {
-            let (to, mut done) = (row * width * sizes.channels, 0);
+        for row in 0..self.streams * sizes.batch * height {
+            let (to, mut done) = (row * width * sizes.pixel(), 0);
             if let Some(y) = (row % height).checked_sub(above).filter(|&y| y < sizes.input[0]) {
                 let from = sizes.input_start(row / height, self.operand.stride()) + y * len;
                 for at in (0..before).step_by(V::LEN) {
@@ -205,36 +203,8 @@ impl<T: Real> Direct<T> {
                 }
                 done = before + len;
             }
-            for at in (done..width * sizes.channels).step_by(V::LEN) {
+            for at in (done..width * sizes.pixel()).step_by(V::LEN) {
                 zero.write(padded, to + at);
-            }
-        }
-    }
-}
-
-/// Sums the windows of a few pixels at a time, so that each vector of weights is read once for them.
-#[inline(always)]
-fn depthwise<V: Lanes>(
-    zero: V,
-    channels: usize,
-    (rows, taps): (&[Row], &[usize]),
-    (images, weights): (Span<V::Scalar>, Span<V::Scalar>),
-    out: &[Cell<V::Scalar>],
-) {
-    const PIXELS: usize = 8;
-    for rows in rows.chunks(PIXELS) {
-        let rows: [Row; PIXELS] = std::array::from_fn(|n| rows[n.min(rows.len() - 1)]);
-        for channel in (0..channels).step_by(V::LEN) {
-            let mut sums = [zero; PIXELS];
-            for (tap, offset) in taps.iter().enumerate() {
-                let (weights, images) =
-                    (zero.read(weights, tap * channels + channel), images.skip(offset + channel));
-                for n in 0..PIXELS {
-                    sums[n] = zero.read(images, rows[n].a).mul_add(weights, sums[n]);
-                }
-            }
-            for n in 0..PIXELS {
-                sums[n].write_first(channels - channel, out, rows[n].c + channel);
             }
         }
     }
@@ -242,18 +212,22 @@ fn depthwise<V: Lanes>(
 
 impl<T: Real> Kernel for Direct<T> {
     fn scratch_bytes(&self) -> usize {
-        self.sizes.padded_len() * size_of::<T>()
+        usize::from(self.sizes.is_padded())
+            * self.streams
+            * self.sizes.padded_len()
+            * size_of::<T>()
     }
 
     fn run(&self, arena: Arena) {
-        let (padded, out) = (arena.scratch::<T>(), self.result.cells(arena));
-        with_lanes!(T, zero => self.pad(zero, self.operand.stream(arena, 0), padded));
-        let operands = (padded.into(), self.weights.stream(arena, 0));
-        match &self.method {
-            Method::Product(product) => product.run(operands.0, operands.1, out),
-            Method::Depthwise { rows, taps } => {
-                with_lanes!(T, zero => depthwise(zero, self.sizes.channels, (rows, taps), operands, out));
+        for stream in (0..self.sizes.streams).step_by(self.streams) {
+            let mut images = self.operand.stream(arena, stream);
+            if self.sizes.is_padded() {
+                with_lanes!(T, zero => self.pad(zero, images, arena.scratch()));
+                images = arena.scratch::<T>().into();
             }
+            let weights = self.weights.stream(arena, 0);
+            let (a, b) = if self.sizes.points > 1 { (weights, images) } else { (images, weights) };
+            self.product.run(a, b, &self.result.cells(arena)[stream * self.result.stride..]);
         }
     }
 }

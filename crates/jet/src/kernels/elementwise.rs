@@ -1,21 +1,18 @@
 //! Primitives in which each result depends on one element of each operand.
 
-use std::ops::Range;
-
 use super::Kernel;
 use super::lanes::{Lanes, Real};
 use super::memory::Arena;
-use super::operand::{Operand, Place, Task};
-use super::walk::{Path, Walk};
+use super::operand::{Argument, Operand, Place, Task};
+use super::walk::{Cursor, Path, Walk};
 use crate::tensor::{broadcast_strides, row_major_strides};
-use crate::{Comparison, Result, apart, with_lanes};
+use crate::{Comparison, Result, Streams, apart, unrolled, with_lanes};
 
 /// What is done with the elements.
 pub(super) enum Rule {
     /// One or two coefficients: the planner splits longer sums.
     Combine(Vec<f64>),
-    /// The terms of Leibniz's rule.
-    Mul(Vec<Vec<(usize, usize)>>),
+    Mul,
     Compare(Comparison),
     Where,
 }
@@ -38,10 +35,8 @@ enum Formula {
     Sum(f64, f64),
     /// One stream of a times one of b.
     Product(usize, usize),
-    /// ∂(ab) = ∂a·b + a·∂b
-    FirstOrder,
-    /// ∂ᵢⱼ(ab) = ∂ᵢⱼa·b + a·∂ᵢⱼb + ∂ᵢa·∂ⱼb + ∂ⱼa·∂ᵢb, given the streams of ∂ᵢ and ∂ⱼ.
-    SecondOrder(usize, usize),
+    /// Every stream of the product of two jets.
+    Leibniz(Streams),
     Compare(Comparison),
     /// b or c by the value of a, given whether b and c have this stream.
     Choose(bool, bool),
@@ -65,12 +60,8 @@ impl Rule {
                     (None, _) => Formula::Zero,
                 }
             }
-            Self::Mul(leibniz) => match leibniz[stream][..] {
-                [] => Formula::Zero,
-                [(i, j)] => Formula::Product(i, j),
-                [_, _] => Formula::FirstOrder,
-                [.., (i, j)] => Formula::SecondOrder(i, j),
-            },
+            Self::Mul if has_stream(0) => Formula::Product(stream, 0),
+            Self::Mul => Formula::Product(0, stream),
             Self::Compare(comparison) if stream == 0 => Formula::Compare(*comparison),
             Self::Compare(_) => Formula::Zero,
             Self::Where => Formula::Choose(has_stream(1), has_stream(2)),
@@ -99,13 +90,22 @@ impl<T: Real> Elementwise<T> {
         )
     }
 
-    /// One copy for each part of a concatenation.
+    /// One copy for each part of a concatenation that was not computed in its place.
     pub fn concat(task: &Task, axis: usize) -> Result<Vec<Box<dyn Kernel>>> {
         let (mut start, inner) = (0, task.shape[axis + 1..].iter().product::<usize>());
         let mut copies = Vec::<Box<dyn Kernel>>::new();
-        for (operand, (_, shape)) in task.operands.iter().enumerate() {
-            let reads = vec![(operand, 0, row_major_strides(shape))];
-            copies.push(Box::new(Self::new(Rule::Combine(vec![1.0]), task, shape, start, reads)?));
+        for (operand, (argument, shape)) in task.operands.iter().enumerate() {
+            let target = task.result.skip::<T>(start * task.points);
+            if !matches!(argument, Argument::Jets(place) if Some(*place) == target) {
+                let reads = vec![(operand, 0, row_major_strides(shape))];
+                copies.push(Box::new(Self::new(
+                    Rule::Combine(vec![1.0]),
+                    task,
+                    shape,
+                    start,
+                    reads,
+                )?));
+            }
             start += shape[axis] * inner;
         }
         Ok(copies)
@@ -138,8 +138,9 @@ impl<T: Real> Elementwise<T> {
         formulas.retain(
             |formula| !matches!(formula.1, Formula::Multiple(operand, 1.0) if in_place(operand)),
         );
-        // Only Leibniz's rule reads a stream again for the next, and so gains from small tiles.
-        let tiled = formulas.iter().any(|formula| matches!(formula.1, Formula::FirstOrder));
+        if matches!(rule, Rule::Mul) && operands.iter().all(Operand::varies) {
+            formulas = vec![(0, Formula::Leibniz(task.streams))];
+        }
         let mut shape = [shape, &[task.points]].concat();
         // Where every stream is treated alike, the streams are just one more axis.
         if formulas.len() == task.streams.count()
@@ -154,27 +155,23 @@ impl<T: Real> Elementwise<T> {
             shape.insert(0, formulas.len());
             formulas = vec![(0, formulas[0].1)];
         }
-        let walk = Walk::new(&shape, &paths, tiled);
+        let walk = Walk::new(&shape, &paths);
         Ok(Self { operands, walk, result: task.result, formulas })
     }
 
-    /// Computes one stream of one tile.
+    /// Computes what one formula gives.
     #[inline(always)]
-    fn apply<V: Lanes<Scalar = T>>(
-        &self,
-        zero: V,
-        arena: Arena,
-        tile: &Range<usize>,
-        s: usize,
-        formula: Formula,
-    ) {
+    fn apply<V: Lanes<Scalar = T>>(&self, zero: V, arena: Arena, s: usize, formula: Formula) {
         let out = &self.result.cells::<T>(arena)[s * self.result.stride..];
         // Sets `out` to an expression of some streams, each named as (operand, stream).
         macro_rules! set {
             ($($name:ident = ($operand:expr, $stream:expr)),* => $value:expr) => {
                 apart!(zero => {
-                    let inputs = [$(($operand, self.operands[$operand].stream(arena, $stream))),*];
-                    self.walk.for_each(zero, tile, inputs, out, #[inline(always)] |[$($name),*]| $value)
+                    let inputs = [$(($operand, self.operands[$operand].stream(arena, $stream), 0)),*];
+                    self.walk.for_each(zero, 1, inputs, (out, 0), #[inline(always)] |at| {
+                        let [$($name),*] = at.read(0);
+                        at.write(0, $value)
+                    })
                 })
             };
         }
@@ -183,14 +180,11 @@ impl<T: Real> Elementwise<T> {
             Formula::Multiple(operand, c) => set!(a = (operand, s) => a * c),
             Formula::Sum(c, d) => set!(a = (0, s), b = (1, s) => b.mul_add(b.splat(d), a * c)),
             Formula::Product(i, j) => set!(a = (0, i), b = (1, j) => a * b),
-            Formula::FirstOrder => {
-                set!(a = (0, 0), da = (0, s), b = (1, 0), db = (1, s) => da.mul_add(b, a * db))
-            }
-            Formula::SecondOrder(i, j) => set!(
-                a = (0, 0), ai = (0, i), aj = (0, j), aij = (0, s),
-                b = (1, 0), bi = (1, i), bj = (1, j), bij = (1, s)
-                => aij.mul_add(b, a * bij) + ai.mul_add(bj, aj * bi)
-            ),
+            Formula::Leibniz(streams) => apart!(zero => unrolled!(streams for (2, true) => {
+                let input = |n: usize| (n, self.operands[n].stream(arena, 0), self.operands[n].stride());
+                let (inputs, out) = ([input(0), input(1)], (out, self.result.stride));
+                self.walk.for_each(zero, streams.count(), inputs, out, #[inline(always)] |at| leibniz(streams, at))
+            })),
             Formula::Compare(comparison) => set!(a = (0, 0), b = (1, 0) => {
                 let holds = match comparison {
                     Comparison::Greater => b.lt(a),
@@ -206,12 +200,26 @@ impl<T: Real> Elementwise<T> {
     }
 }
 
+/// ∂ᵢ(ab) = ∂ᵢa·b + a·∂ᵢb and ∂ᵢⱼ(ab) = ∂ᵢⱼa·b + a·∂ᵢⱼb + ∂ᵢa·∂ⱼb + ∂ⱼa·∂ᵢb. No stream is read after
+/// it has been written.
+#[inline(always)]
+fn leibniz<V: Lanes>(streams: Streams, at: Cursor<V, 2>) {
+    let [a, b] = at.read(0);
+    for j in (0..streams.coordinates).rev() {
+        let [aj, bj] = at.read(streams.first(j));
+        for i in 0..if streams.second_order { j + 1 } else { 0 } {
+            let ([ai, bi], [aij, bij]) = (at.read(streams.first(i)), at.read(streams.second(i, j)));
+            at.write(streams.second(i, j), aij.mul_add(b, a * bij) + ai.mul_add(bj, aj * bi));
+        }
+        at.write(streams.first(j), aj.mul_add(b, a * bj));
+    }
+    at.write(0, a * b);
+}
+
 impl<T: Real> Kernel for Elementwise<T> {
     fn run(&self, arena: Arena) {
-        with_lanes!(T, zero => for tile in &self.walk.tiles {
-            for &(stream, formula) in &self.formulas {
-                self.apply(zero, arena, tile, stream, formula);
-            }
+        with_lanes!(T, zero => for &(stream, formula) in &self.formulas {
+            self.apply(zero, arena, stream, formula);
         })
     }
 }

@@ -1,10 +1,12 @@
 //! Matrix products of jets with weights and with other jets, described to the product kernel.
 
 use super::Kernel;
+use super::constant::{Constant, Layout};
 use super::lanes::Real;
 use super::memory::Arena;
-use super::operand::{Argument, Operand, Place, Task, Weights, offsets};
-use super::product::{Column, Depth, Job, Product, Row, Tile, columns};
+use super::operand::{Argument, Operand, Place, Task, offsets};
+use super::panels::Panels;
+use super::product::{Depth, Job, Product, Row, Tile, columns};
 use crate::Result;
 use crate::tensor::broadcast_strides;
 
@@ -43,80 +45,22 @@ impl Batches {
     }
 }
 
-/// Weights in panels of `width` lines, each panel stored as (depth, line).
-pub(super) struct Panels {
-    pub lines: usize,
-    pub depth: usize,
-    pub width: usize,
-}
-
-impl Panels {
-    /// Panels for weights that are read in vectors: as wide as a tile, or as the matrix.
-    pub fn of_columns(lines: usize, depth: usize, tile: Tile) -> Self {
-        Self {
-            lines,
-            depth,
-            width: lines.next_multiple_of(tile.lanes).min(tile.columns * tile.lanes),
-        }
-    }
-
-    /// Where a line starts within its matrix.
-    pub fn start(&self, line: usize) -> usize {
-        line / self.width * self.width * self.depth + line % self.width
-    }
-
-    /// The numbers in one packed matrix.
-    pub fn size(&self) -> usize {
-        self.lines.next_multiple_of(self.width) * self.depth
-    }
-
-    /// Packs matrices whose elements are given by (matrix, line, depth).
-    pub fn pack<T: Real>(
-        &self,
-        matrices: usize,
-        element: impl Fn(usize, usize, usize) -> f64,
-    ) -> Result<Operand<T>> {
-        Operand::constant(matrices * self.size(), |cells| {
-            for matrix in 0..matrices {
-                for first in (0..self.lines).step_by(self.width) {
-                    let panel = &cells[matrix * self.size() + self.start(first)..];
-                    for d in 0..self.depth {
-                        for line in first..self.lines.min(first + self.width) {
-                            panel[d * self.width + line - first]
-                                .set(T::from_f64(element(matrix, line, d)));
-                        }
-                    }
-                }
-            }
-        })
-    }
-
-    /// Packs a stack of matrices whose lines are rows, or else columns.
-    fn pack_weights<T: Real>(
-        &self,
-        weights: &Weights,
-        shape: &[usize],
-        by_rows: bool,
-    ) -> Result<Operand<T>> {
-        let rank = shape.len();
-        let starts: Vec<_> =
-            offsets(&shape[..rank - 2], &weights.strides, weights.offset).collect();
-        let (down, across) = (weights.strides[rank - 2], weights.strides[rank - 1]);
-        let (line_step, depth_step) = if by_rows { (down, across) } else { (across, down) };
-        self.pack(starts.len(), |matrix, line, d| {
-            weights.tensor.get(
-                starts[matrix]
-                    .wrapping_add_signed(line as isize * line_step + d as isize * depth_step),
-            )
-        })
-    }
-
-    /// The vectors that cover all lines, when the lines are the product's columns.
-    pub fn columns(&self, lanes: usize) -> Vec<Column> {
-        columns(self.lines, lanes, 0, 0)
-            .map(|column| Column { b: self.start(column.b), ..column })
-            .collect()
-    }
+/// Packs a stack of matrices, with its rows or its columns as the lines of the panels.
+fn pack<T: Real>(constant: &Constant, shape: &[usize], layout: Layout) -> Result<Operand<T>> {
+    let (batch, rank) = (&shape[..shape.len() - 2], shape.len());
+    let (panels, line_axis, depth_axis) = match layout {
+        Layout::Rows(panels) => (panels, rank - 2, rank - 1),
+        Layout::Columns(panels) => (panels, rank - 1, rank - 2),
+        _ => unreachable!("a matrix is packed by its rows or by its columns"),
+    };
+    constant.packed(layout, batch.iter().product::<usize>() * panels.size(), |weights, cells| {
+        let starts: Vec<_> = offsets(batch, &weights.strides, weights.offset).collect();
+        let (line_step, depth_step) = (weights.strides[line_axis], weights.strides[depth_axis]);
+        panels.pack(cells, |matrix, line, d| {
+            let moved = line as isize * line_step + d as isize * depth_step;
+            weights.tensor.get(starts[matrix].wrapping_add_signed(moved))
+        });
+    })
 }
 
 impl<T: Real> MatMul<T> {
@@ -127,18 +71,15 @@ impl<T: Real> MatMul<T> {
             (0..task.streams.count()).flat_map(move |s| (0..count).map(move |row| (s, row)))
         };
         let jobs = |term: &dyn Fn(usize, usize) -> (usize, usize)| {
-            let job = |(batch, &(left, right))| Job {
-                c: batch * m * n * points,
-                terms: vec![term(left, right)],
-            };
+            let job =
+                |(batch, &(left, right))| Job::new(batch * m * n * points, vec![term(left, right)]);
             pairs.iter().enumerate().map(job).collect()
         };
 
         let (a, b, product) = match (&task.operands[0], &task.operands[1]) {
             // Jets times weights, with the points in the lanes.
             ((Argument::Jets(x), _), (Argument::Constant(weights), shape)) if points > 1 => {
-                let panels = Panels { lines: n, depth: k, width: tile.rows };
-                let rows = (0..n).map(|j| Row { a: panels.start(j), c: j * points });
+                let panels = Panels::of_rows(n, k, tile);
                 let columns = each_row(m).flat_map(|(s, i)| {
                     columns(
                         points,
@@ -149,8 +90,9 @@ impl<T: Real> MatMul<T> {
                 });
                 let depth = Depth { len: k, a: panels.width, b: points };
                 let jobs = jobs(&|left, right| (right * panels.size(), left * m * k * points));
-                let product = Product::new(rows.collect(), columns.collect(), depth, jobs);
-                (panels.pack_weights(weights, shape, false)?, Operand::Jets(*x), product)
+                let product =
+                    Product::new(tile, panels.rows(points), columns.collect(), depth, jobs);
+                (pack(weights, shape, Layout::Columns(panels))?, Operand::Jets(*x), product)
             }
             // Jets times weights, with the outputs in the lanes.
             (_, (Argument::Constant(weights), shape)) => {
@@ -160,35 +102,38 @@ impl<T: Real> MatMul<T> {
                     .map(|(s, i)| Row { a: s * x.stride() + i * k, c: s * result.stride + i * n });
                 let depth = Depth { len: k, a: 1, b: panels.width };
                 let jobs = jobs(&|left, right| (left * m * k, right * panels.size()));
-                let product = Product::new(rows.collect(), panels.columns(tile.lanes), depth, jobs);
-                (x, panels.pack_weights(weights, shape, false)?, product)
+                let product =
+                    Product::new(tile, rows.collect(), panels.columns(tile.lanes), depth, jobs);
+                (x, pack(weights, shape, Layout::Columns(panels))?, product)
             }
             // Weights times jets.
             ((Argument::Constant(weights), shape), (Argument::Jets(x), _)) => {
-                let (panels, width) = (Panels { lines: m, depth: k, width: tile.rows }, n * points);
-                let rows = (0..m).map(|i| Row { a: panels.start(i), c: i * width });
+                let (panels, width) = (Panels::of_rows(m, k, tile), n * points);
                 let columns = each_row(1)
                     .flat_map(|(s, _)| columns(width, tile.lanes, s * x.stride, s * result.stride));
                 let depth = Depth { len: k, a: panels.width, b: width };
                 let jobs = jobs(&|left, right| (left * panels.size(), right * k * width));
-                let product = Product::new(rows.collect(), columns.collect(), depth, jobs);
-                (panels.pack_weights(weights, shape, true)?, Operand::Jets(*x), product)
+                let product =
+                    Product::new(tile, panels.rows(width), columns.collect(), depth, jobs);
+                (pack(weights, shape, Layout::Rows(panels))?, Operand::Jets(*x), product)
             }
             // Jets times jets, for which the planner takes one point at a time.
             ((Argument::Jets(x), _), (Argument::Jets(y), _)) => {
                 let rows = (0..m).map(|i| Row { a: i * k, c: i * n });
-                let (leibniz, mut jobs) = (task.leibniz(), Vec::new());
+                let (leibniz, mut jobs) = (task.streams.leibniz(), Vec::new());
                 for (batch, (left, right)) in pairs.iter().enumerate() {
                     let term = |&(i, j): &(usize, usize)| {
                         (i * x.stride + left * m * k, j * y.stride + right * k * n)
                     };
-                    jobs.extend(leibniz.iter().enumerate().map(|(s, terms)| Job {
+                    jobs.extend(leibniz.iter().enumerate().map(|(s, (terms, first_twice))| Job {
                         c: s * result.stride + batch * m * n,
                         terms: terms.iter().map(term).collect(),
+                        first_twice: *first_twice,
                     }));
                 }
                 let depth = Depth { len: k, a: 1, b: n };
                 let product = Product::new(
+                    tile,
                     rows.collect(),
                     columns(n, tile.lanes, 0, 0).collect(),
                     depth,

@@ -57,6 +57,19 @@ impl<T: Copy> Span<'_, T> {
         self.part(at, self.len.wrapping_sub(at))
     }
 
+    /// Asks for a number to be brought into cache. The index may be past the end.
+    #[inline(always)]
+    pub(super) fn prefetch(self, at: usize) {
+        let address = self.start.wrapping_add(at);
+        // SAFETY: a prefetch is a hint, which neither reads nor faults.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn get(self, at: usize) -> T {
         // SAFETY: `part` has checked that the number is there.

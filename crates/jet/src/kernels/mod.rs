@@ -8,13 +8,16 @@
 #![allow(unsafe_code, reason = "vector loads and stores, and buffers that serve both precisions")]
 
 mod along_axis;
+mod constant;
 mod conv;
+mod depthwise;
 mod dispatch;
 mod elementwise;
 mod lanes;
 mod matmul;
 mod memory;
 mod operand;
+mod panels;
 mod pointwise;
 mod product;
 pub mod reverse;
@@ -24,11 +27,12 @@ mod taylor;
 mod walk;
 mod winograd;
 
+pub(crate) use constant::{Constant, Shelf};
 pub use dispatch::InstructionSet;
 pub use lanes::{Lanes, Real, Vector};
 pub(crate) use memory::{Arena, Buffer, LINE_BYTES, ROW_LINES};
 pub use memory::{Span, Zeroable, zeros};
-pub(crate) use operand::{Argument, Place, Task, Weights};
+pub(crate) use operand::{Argument, Place, Task};
 pub use special::{exp, sin_cos};
 
 use crate::{Op, Precision, Result};
@@ -65,7 +69,7 @@ fn typed_kernel_for<T: Real>(op: &Op, task: &Task) -> Result<Box<dyn Kernel>> {
         Op::Sample { spline, mirrored } => {
             Box::new(sample::Sample::<T>::new(task, spline, *mirrored)?)
         }
-        Op::Mul => Box::new(elementwise(Rule::Mul(task.leibniz()))?),
+        Op::Mul => Box::new(elementwise(Rule::Mul)?),
         Op::MatMul => Box::new(matmul::MatMul::<T>::new(task)?),
         Op::Conv(how) => conv::kernel::<T>(task, *how)?,
         Op::Compare(comparison) => Box::new(elementwise(Rule::Compare(*comparison))?),

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
+use super::constant::{Constant, Layout};
 use super::lanes::Real;
-use super::memory::{Arena, Buffer, Span};
-use crate::tensor::row_major_strides;
-use crate::{Result, Streams, Tensor};
+use super::memory::{Arena, Buffer, LINE_BYTES, Span};
+use crate::{Result, Streams};
 
 /// Where a block of jets lies in the arena.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,30 +19,23 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    /// The place that starts this many numbers later, if that is on a line.
+    pub fn skip<T>(self, numbers: usize) -> Option<Self> {
+        let bytes = numbers * size_of::<T>();
+        bytes
+            .is_multiple_of(LINE_BYTES)
+            .then_some(Self { line: self.line + bytes / LINE_BYTES, ..self })
+    }
     #[inline(always)]
     pub fn cells<T: Real>(self, arena: Arena<'_>) -> &[Cell<T>] {
         arena.cells(self.line)
     }
 }
 
-/// A constant, read through strides so that transposed weights are not copied twice.
-#[derive(Clone)]
-pub(crate) struct Weights {
-    pub tensor: Tensor,
-    pub offset: usize,
-    pub strides: Vec<isize>,
-}
-
-impl From<Tensor> for Weights {
-    fn from(tensor: Tensor) -> Self {
-        Self { offset: 0, strides: row_major_strides(tensor.shape()), tensor }
-    }
-}
-
 /// One operand of a task.
-pub(crate) enum Argument {
+pub(crate) enum Argument<'a> {
     Jets(Place),
-    Constant(Weights),
+    Constant(Constant<'a>),
 }
 
 /// Everything that a kernel is built from.
@@ -50,7 +44,7 @@ pub(crate) struct Task<'a> {
     /// The points in a block.
     pub points: usize,
     /// Each operand with its shape at one point.
-    pub operands: Vec<(Argument, &'a [usize])>,
+    pub operands: Vec<(Argument<'a>, &'a [usize])>,
     pub shape: &'a [usize],
     pub result: Place,
 }
@@ -60,17 +54,12 @@ impl Task<'_> {
         matches!(self.operands[operand].0, Argument::Jets(_))
     }
 
-    /// Leibniz's rule for a product of the first two operands.
-    pub fn leibniz(&self) -> Vec<Vec<(usize, usize)>> {
-        self.streams.leibniz(self.varies(0), self.varies(1))
-    }
-
     /// An operand in row-major order.
     pub fn operand<T: Real>(&self, operand: usize) -> Result<Operand<T>> {
         match &self.operands[operand] {
             (Argument::Jets(place), _) => Ok(Operand::Jets(*place)),
-            (Argument::Constant(weights), shape) => {
-                Operand::constant(shape.iter().product(), |cells| {
+            (Argument::Constant(constant), shape) => {
+                constant.packed(Layout::RowMajor, shape.iter().product(), |weights, cells| {
                     let indices = offsets(shape, &weights.strides, weights.offset);
                     for (cell, index) in cells.iter().zip(indices) {
                         cell.set(T::from_f64(weights.tensor.get(index)));
@@ -85,14 +74,10 @@ impl Task<'_> {
 pub(crate) enum Operand<T> {
     Jets(Place),
     /// One stream, the same at every point.
-    Constant(Buffer, PhantomData<T>),
+    Constant(Arc<Buffer>, PhantomData<T>),
 }
 
 impl<T: Real> Operand<T> {
-    pub fn constant(len: usize, fill: impl FnOnce(&[Cell<T>])) -> Result<Self> {
-        Ok(Self::Constant(Buffer::filled(len, fill)?, PhantomData))
-    }
-
     pub fn varies(&self) -> bool {
         matches!(self, Self::Jets(_))
     }

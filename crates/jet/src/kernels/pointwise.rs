@@ -8,8 +8,10 @@ use super::memory::{Arena, Span};
 use super::operand::{Argument, Operand, Place, Task};
 use super::reverse::{ROW_VECTORS, RowLanes, Wide};
 use super::taylor::expand;
-use super::walk::TILE;
 use crate::{Function, Result, Streams, unrolled, with_lanes};
+
+/// The numbers of one stream that are expanded together, while in the first-level cache.
+const TILE: usize = 512;
 
 pub(super) struct Pointwise<T> {
     function: Function,
@@ -35,14 +37,14 @@ impl<T: Real> Pointwise<T> {
     fn apply<V: RowLanes<Scalar = T>>(&self, zero: V, arena: Arena) {
         let (slopes, bends) = arena.scratch::<T>()[..2 * TILE].split_at(TILE);
         let (x, y) = (self.operand.stream(arena, 0), self.result.cells::<T>(arena));
-        let (streams, stride, total) =
-            (self.streams, self.result.stride, self.len.next_multiple_of(Wide::<V>::LEN));
+        let (streams, total) = (self.streams, self.len.next_multiple_of(Wide::<V>::LEN));
+        let strides = [self.operand.stride(), self.result.stride];
         for start in (0..total).step_by(TILE) {
             let (x, y, len) = (x.skip(start), &y[start..], TILE.min(total - start));
             expand(Wide([zero; ROW_VECTORS]), self.function, x, len, [y, slopes, bends]);
             let derivatives = [slopes, bends].map(Span::from);
             unrolled!(streams for (0, false), (1, true), (2, false), (2, true), (3, true) => {
-                chain(zero, streams, stride, len, derivatives, x, y)
+                chain(zero, streams, strides, len, derivatives, x, y)
             });
         }
     }
@@ -53,29 +55,29 @@ impl<T: Real> Pointwise<T> {
 fn chain<V: Lanes>(
     zero: V,
     streams: Streams,
-    stride: usize,
+    [from, to]: [usize; 2],
     len: usize,
     [slopes, bends]: [Span<V::Scalar>; 2],
     x: Span<V::Scalar>,
     y: &[Cell<V::Scalar>],
 ) {
-    let reach = (streams.count() - 1) * stride + len;
-    let (x, y) = (x.part(0, reach), &y[..reach]);
+    let last = streams.count() - 1;
+    let (x, y) = (x.part(0, last * from + len), &y[..last * to + len]);
     for at in (0..len / V::LEN).map(|vector| vector * V::LEN) {
         let (slope, bend) = (zero.read(slopes, at), zero.read(bends, at));
         for j in (0..streams.coordinates).rev() {
             // SAFETY: each stream is below `count` and `at + LEN` is at most `len`, so every
-            // access is within `reach`, which was checked.
+            // access is within the lengths that were checked.
             unsafe {
-                let along_j = zero.read_unchecked(x, streams.first(j) * stride + at);
+                let along_j = zero.read_unchecked(x, streams.first(j) * from + at);
                 let bent = bend * along_j;
                 for i in 0..if streams.second_order { j + 1 } else { 0 } {
-                    let along_i = zero.read_unchecked(x, streams.first(i) * stride + at);
-                    let second = streams.second(i, j) * stride + at;
-                    bent.mul_add(along_i, slope * zero.read_unchecked(x, second))
-                        .write_unchecked(y, second);
+                    let along_i = zero.read_unchecked(x, streams.first(i) * from + at);
+                    let second = streams.second(i, j);
+                    bent.mul_add(along_i, slope * zero.read_unchecked(x, second * from + at))
+                        .write_unchecked(y, second * to + at);
                 }
-                (slope * along_j).write_unchecked(y, streams.first(j) * stride + at);
+                (slope * along_j).write_unchecked(y, streams.first(j) * to + at);
             }
         }
     }

@@ -5,6 +5,7 @@
 //! lists of offsets, so jets are read where they lie and weights are packed once, when planning.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::lanes::{Lanes, Real};
 use super::memory::Span;
@@ -12,6 +13,8 @@ use crate::{apart, with_lanes};
 
 /// How much of B is used for all rows before moving on, to keep it in the second-level cache.
 const BLOCK_BYTES: usize = 448 << 10;
+/// The vectors of columns that a block of B should span, so that A is seldom read again.
+const BLOCK_COLUMNS: usize = 12;
 
 /// The part of C that is held in registers.
 #[derive(Clone, Copy)]
@@ -21,6 +24,7 @@ pub(super) struct Tile {
     pub columns: usize,
     /// The numbers in a vector.
     pub lanes: usize,
+    vector_bytes: usize,
 }
 
 impl Tile {
@@ -32,7 +36,8 @@ impl Tile {
     fn of<V: Lanes>(_: V) -> Self {
         let has_32_registers = size_of::<V>() == 64 || cfg!(target_arch = "aarch64");
         // A tile that needs every register makes the compiler keep one of its sums in memory.
-        Self { rows: 6, columns: if has_32_registers { 4 } else { 2 }, lanes: V::LEN }
+        let columns = if has_32_registers { 4 } else { 2 };
+        Self { rows: 6, columns, lanes: V::LEN, vector_bytes: size_of::<V>() }
     }
 }
 
@@ -55,6 +60,14 @@ pub(super) struct Column {
 pub(super) struct Job {
     pub c: usize,
     pub terms: Vec<(usize, usize)>,
+    /// Whether the first term counts twice, as ∂ᵢa ∂ᵢb does in ∂ᵢᵢ(ab).
+    pub first_twice: bool,
+}
+
+impl Job {
+    pub fn new(c: usize, terms: Vec<(usize, usize)>) -> Self {
+        Self { c, terms, first_twice: false }
+    }
 }
 
 /// The summed axis: its length, and its step through A and through B.
@@ -65,11 +78,31 @@ pub(super) struct Depth {
     pub b: usize,
 }
 
+/// A stretch of the summed axis, within one term.
+#[derive(Clone, Copy)]
+struct Piece {
+    a: usize,
+    b: usize,
+    len: usize,
+    /// Whether the sum so far is doubled after it.
+    doubles: bool,
+}
+
+/// One sweep of all rows over a block of B that fits in cache.
+struct Block {
+    c: usize,
+    columns: Range<usize>,
+    pieces: Range<usize>,
+    /// Whether C already holds the sum of earlier pieces.
+    adds: bool,
+}
+
 pub(super) struct Product {
     rows: Vec<Row>,
     columns: Vec<Column>,
     depth: Depth,
-    jobs: Vec<Job>,
+    pieces: Vec<Piece>,
+    blocks: Vec<Block>,
     /// No offset into A, and no start of a vector in B or in C, is greater than these.
     last: [usize; 3],
 }
@@ -88,8 +121,19 @@ pub(super) fn columns(
     })
 }
 
+/// The size of the fewest equal shares of `total` that are at most `most`. It is at least one.
+fn even_share(total: usize, most: usize) -> usize {
+    total.div_ceil(total.div_ceil(most.max(1)).max(1)).max(1)
+}
+
 impl Product {
-    pub fn new(rows: Vec<Row>, columns: Vec<Column>, depth: Depth, jobs: Vec<Job>) -> Self {
+    pub fn new(
+        tile: Tile,
+        rows: Vec<Row>,
+        columns: Vec<Column>,
+        depth: Depth,
+        jobs: Vec<Job>,
+    ) -> Self {
         let largest = |offsets: &mut dyn Iterator<Item = usize>| offsets.max().unwrap_or(0);
         let terms = || jobs.iter().flat_map(|job| &job.terms);
         let steps = depth.len.saturating_sub(1);
@@ -104,7 +148,37 @@ impl Product {
                 + largest(&mut columns.iter().map(|column| column.c))
                 + largest(&mut jobs.iter().map(|job| job.c)),
         ];
-        Self { rows, columns, depth, jobs, last }
+        let mut product = Self { rows, columns, depth, pieces: vec![], blocks: vec![], last };
+        jobs.iter().for_each(|job| product.cut_into_blocks(tile, job));
+        product
+    }
+
+    /// A later block goes on from the sums in C, so the cuts change no bit of the result.
+    fn cut_into_blocks(&mut self, tile: Tile, job: &Job) {
+        let (depth, columns, vectors) =
+            (self.depth, self.columns.len(), BLOCK_BYTES / tile.vector_bytes);
+        let deepest = vectors / columns.clamp(1, BLOCK_COLUMNS);
+        let (first, len) = (self.pieces.len(), even_share(depth.len, deepest));
+        for (term, (a, b)) in job.terms.iter().enumerate() {
+            self.pieces.extend((0..depth.len).step_by(len).map(|d| Piece {
+                a: a + d * depth.a,
+                b: b + d * depth.b,
+                len: len.min(depth.len - d),
+                doubles: job.first_twice && term == 0 && d + len >= depth.len,
+            }));
+        }
+        let end = self.pieces.len();
+        let pieces = even_share(end - first, deepest / len);
+        let tiles =
+            even_share(columns.div_ceil(tile.columns), vectors / (pieces * len) / tile.columns);
+        for column in (0..columns).step_by(tiles * tile.columns) {
+            self.blocks.extend((first..end).step_by(pieces).map(|piece| Block {
+                c: job.c,
+                columns: column..columns.min(column + tiles * tile.columns),
+                pieces: piece..end.min(piece + pieces),
+                adds: piece > first,
+            }));
+        }
     }
 
     pub fn run<T: Real>(&self, a: Span<T>, b: Span<T>, c: &[Cell<T>]) {
@@ -125,36 +199,26 @@ impl Product {
             b.part(0, self.last[1] + V::LEN),
             &c[..self.last[2] + V::LEN],
         );
-        let shape = Tile::of(zero);
-        for job in &self.jobs {
-            // B is cut into blocks, first across its columns and then, if need be, by its terms.
-            let term_bytes = (self.depth.len * shape.columns * size_of::<V>()).max(1);
-            let fitting = (BLOCK_BYTES / term_bytes).max(1);
-            let terms_per_block =
-                job.terms.len().div_ceil(job.terms.len().div_ceil(fitting).max(1)).max(1);
-            for columns in self.columns.chunks(fitting / terms_per_block * shape.columns) {
-                for (n, terms) in job.terms.chunks(terms_per_block).enumerate() {
-                    let pass = Pass { terms, c: job.c, adds: n > 0, depth: self.depth, matrices };
-                    let mut rows = &self.rows[..];
-                    while !rows.is_empty() {
-                        rows = match rows.len().min(shape.rows) {
-                            6 => pass.sweep::<V, 6>(zero, rows, columns),
-                            4.. => pass.sweep::<V, 4>(zero, rows, columns),
-                            2.. => pass.sweep::<V, 2>(zero, rows, columns),
-                            _ => pass.sweep::<V, 1>(zero, rows, columns),
-                        };
-                    }
-                }
+        for Block { c, columns, pieces, adds } in &self.blocks {
+            let (pieces, columns) = (&self.pieces[pieces.clone()], &self.columns[columns.clone()]);
+            let pass = Pass { pieces, c: *c, adds: *adds, depth: self.depth, matrices };
+            let mut rows = &self.rows[..];
+            while !rows.is_empty() {
+                rows = match rows.len() {
+                    6.. => pass.sweep::<V, 6>(zero, rows, columns),
+                    4.. => pass.sweep::<V, 4>(zero, rows, columns),
+                    2.. => pass.sweep::<V, 2>(zero, rows, columns),
+                    _ => pass.sweep::<V, 1>(zero, rows, columns),
+                };
             }
         }
     }
 }
 
-/// Some terms of one job.
+/// A [`Block`] with the matrices that it works on.
 struct Pass<'a, T> {
-    terms: &'a [(usize, usize)],
+    pieces: &'a [Piece],
     c: usize,
-    /// Whether C already holds the sum of earlier terms.
     adds: bool,
     depth: Depth,
     matrices: (Span<'a, T>, Span<'a, T>, &'a [Cell<T>]),
@@ -172,22 +236,24 @@ impl<T: Real> Pass<'_, T> {
         let Some((rows, rest)) = rows.split_first_chunk::<M>() else { return &[] };
         // One side is nearly always packed. Saying so spares the registers that its offsets take.
         if (0..M).all(|m| rows[m].a == rows[0].a + m) {
-            apart!(zero => self.tiles::<V, M>(zero, std::array::from_fn(|m| Row { a: rows[0].a + m, ..rows[m] }), columns, false));
+            let next = rest.first().map_or(rows[0].a, |row| row.a);
+            apart!(zero => self.tiles::<V, M>(zero, std::array::from_fn(|m| Row { a: rows[0].a + m, ..rows[m] }), columns, Some(next)));
         } else {
-            apart!(zero => self.tiles::<V, M>(zero, *rows, columns, true));
+            apart!(zero => self.tiles::<V, M>(zero, *rows, columns, None));
         }
         rest
     }
 
+    /// If A is packed, `next_panel` is where its next rows start. Otherwise B is taken to be packed.
     #[inline(always)]
     fn tiles<V: Lanes<Scalar = T>, const M: usize>(
         &self,
         zero: V,
         rows: [Row; M],
         mut columns: &[Column],
-        packed: bool,
+        next_panel: Option<usize>,
     ) {
-        let widest = Tile::of(zero).columns;
+        let (widest, packed) = (Tile::of(zero).columns, next_panel.is_none());
         while let [first, ..] = columns {
             let mut width = columns.len().min(widest);
             if packed {
@@ -202,7 +268,7 @@ impl<T: Real> Pass<'_, T> {
                         b: if packed { first.b + n * V::LEN } else { columns[n].b },
                         ..columns[n]
                     };
-                    self.tile::<V, M, $width>(zero, rows, std::array::from_fn(place))
+                    self.tile::<V, M, $width>(zero, rows, std::array::from_fn(place), next_panel)
                 }};
             }
             match width {
@@ -221,6 +287,7 @@ impl<T: Real> Pass<'_, T> {
         zero: V,
         rows: [Row; M],
         columns: [Column; N],
+        next_panel: Option<usize>,
     ) {
         let ((a, b, c), depth, mut sums) = (self.matrices, self.depth, [[zero; N]; M]);
         // Indexing by constants keeps the sums in registers.
@@ -240,9 +307,12 @@ impl<T: Real> Pass<'_, T> {
             // SAFETY: the offset is at most `last[2]`, which `apply` has checked against C.
             each_sum!(m, n, at => sums[m][n] = unsafe { zero.read_unchecked(c.into(), at) });
         }
-        for &(term_a, term_b) in self.terms {
-            for d in 0..depth.len {
-                let (in_a, in_b) = (term_a + d * depth.a, term_b + d * depth.b);
+        for piece in self.pieces {
+            for d in 0..piece.len {
+                let (in_a, in_b) = (piece.a + d * depth.a, piece.b + d * depth.b);
+                if let Some(next_panel) = next_panel {
+                    a.prefetch(next_panel + in_a);
+                }
                 let mut vectors = [zero; N];
                 for n in 0..N {
                     // SAFETY: the offset is at most `last[1]`, which `apply` has checked against B.
@@ -255,6 +325,9 @@ impl<T: Real> Pass<'_, T> {
                         sums[m][n] = factor.mul_add(vectors[n], sums[m][n]);
                     }
                 }
+            }
+            if piece.doubles {
+                each_sum!(m, n, _at => sums[m][n] = sums[m][n] + sums[m][n]);
             }
         }
         if columns.iter().all(|column| column.lanes == V::LEN) {

@@ -1,14 +1,11 @@
 //! Walking through several strided tensors together, as a list of runs.
 
 use std::cell::Cell;
-use std::ops::Range;
 
 use super::lanes::Lanes;
 use super::memory::Span;
 use super::operand::offsets;
 
-/// The numbers of one stream in a tile. All streams of a tile fit in the first-level cache.
-pub(super) const TILE: usize = 512;
 const MAX_OPERANDS: usize = 3;
 
 /// How a walk moves through one tensor.
@@ -29,16 +26,14 @@ impl Path {
 /// Consecutive results, and where they and their operands start.
 #[derive(Clone, Copy)]
 struct Run {
-    len: usize,
     result: usize,
     operands: [usize; MAX_OPERANDS],
 }
 
-/// Runs of consecutive results, grouped into tiles.
+/// Runs of consecutive results, all of one length.
 pub(super) struct Walk {
     runs: Vec<Run>,
-    /// The runs in each tile.
-    pub tiles: Vec<Range<usize>>,
+    len: usize,
     /// The step through each operand along a run.
     steps: [isize; MAX_OPERANDS],
     /// The greatest index that is written, and that is read from each operand.
@@ -74,122 +69,138 @@ fn merge_axes(shape: &[usize], paths: &[Path]) -> (Vec<usize>, Vec<Vec<isize>>) 
     (lengths, strides)
 }
 
+/// One operand of a walk: the path that it follows, its numbers, and the stride of its streams.
+pub(super) type Input<'a, T> = (usize, Span<'a, T>, usize);
+
+/// One vector of results, with the elements of the operands that belong to it.
+pub(super) struct Cursor<'a, V: Lanes, const N: usize> {
+    zero: V,
+    streams: usize,
+    inputs: &'a [Input<'a, V::Scalar>; N],
+    at: [usize; N],
+    /// Whether each input has a number for each lane, or else one for all.
+    moves: [bool; N],
+    out: (&'a [Cell<V::Scalar>], usize),
+    result: usize,
+    /// The lanes that count.
+    count: usize,
+}
+
+impl<V: Lanes, const N: usize> Cursor<'_, V, N> {
+    /// One stream of each input.
+    #[inline(always)]
+    pub fn read(&self, stream: usize) -> [V; N] {
+        assert!(stream < self.streams);
+        let mut vectors = [self.zero; N];
+        for n in 0..N {
+            let (numbers, at) = (self.inputs[n].1, stream * self.inputs[n].2 + self.at[n]);
+            // SAFETY: `for_each` has checked the last vector of its runs, in the last stream.
+            vectors[n] = unsafe {
+                if self.moves[n] {
+                    self.zero.read_unchecked(numbers, at)
+                } else {
+                    self.zero.repeat(*numbers.as_ptr().add(at))
+                }
+            };
+        }
+        vectors
+    }
+
+    #[inline(always)]
+    pub fn write(&self, stream: usize, value: V) {
+        assert!(stream < self.streams);
+        let (out, at) = (self.out.0, stream * self.out.1 + self.result);
+        match self.count {
+            // SAFETY: as for `read`.
+            count if count == V::LEN => unsafe { value.write_unchecked(out, at) },
+            1 => out[at].set(value.lanes()[0]),
+            count => value.write_first(count, out, at),
+        }
+    }
+}
+
 impl Walk {
-    /// The walk over a shape, in one tile unless it is `tiled`. The first path is the result's.
-    pub fn new(shape: &[usize], paths: &[Path], tiled: bool) -> Self {
+    /// The walk over a shape. The first path is the result's.
+    pub fn new(shape: &[usize], paths: &[Path]) -> Self {
         let (lengths, strides) = merge_axes(shape, paths);
-        let (outer, row) = (&lengths[..lengths.len() - 1], lengths[lengths.len() - 1]);
+        let (outer, len) = (&lengths[..lengths.len() - 1], lengths[lengths.len() - 1]);
         let steps = std::array::from_fn(|n| strides.get(1 + n).map_or(0, |own| own[outer.len()]));
         let mut rows: Vec<_> =
             paths.iter().zip(&strides).map(|(path, own)| offsets(outer, own, path.start)).collect();
-        let mut walk = Self {
-            runs: Vec::new(),
-            tiles: Vec::new(),
-            steps,
-            last_result: 0,
-            last_operands: [0; MAX_OPERANDS],
-        };
-        let (tile, mut filled) = (if tiled { TILE } else { usize::MAX }, 0);
-        for _ in 0..outer.iter().product() {
+        let run = |_| {
             let [result, operands @ ..]: [usize; 1 + MAX_OPERANDS] =
                 std::array::from_fn(|n| rows.get_mut(n).and_then(Iterator::next).unwrap_or(0));
-            let moved = |by: usize| {
-                std::array::from_fn(|n| operands[n].wrapping_add_signed(steps[n] * by as isize))
-            };
-            for done in (0..row).step_by(tile) {
-                let run =
-                    Run { len: tile.min(row - done), result: result + done, operands: moved(done) };
-                let ends: [usize; MAX_OPERANDS] = moved(done + run.len - 1);
-                walk.last_result = walk.last_result.max(run.result + run.len - 1);
-                walk.last_operands = std::array::from_fn(|n| {
-                    walk.last_operands[n].max(run.operands[n]).max(ends[n])
-                });
-                walk.runs.push(run);
-                match walk.tiles.last_mut() {
-                    Some(last) if run.len <= tile - filled => {
-                        (last.end, filled) = (last.end + 1, filled + run.len)
-                    }
-                    _ => {
-                        walk.tiles.push(walk.runs.len() - 1..walk.runs.len());
-                        filled = run.len;
-                    }
-                }
-            }
-        }
-        walk
+            Run { result, operands }
+        };
+        let runs: Vec<_> = (0..outer.iter().product::<usize>() * len.min(1)).map(run).collect();
+        let last = |step: isize, start: &dyn Fn(&Run) -> usize| {
+            runs.iter().map(start).max().map_or(0, |at| at + step.max(0) as usize * (len - 1))
+        };
+        let last_result = last(1, &|run| run.result);
+        let last_operands = std::array::from_fn(|n| last(steps[n], &|run| run.operands[n]));
+        Self { runs, len, steps, last_result, last_operands }
     }
 
-    /// Sets a tile of `out` to a function of some inputs, each given with the operand whose path
-    /// it follows.
+    /// Visits every vector of `out`, which comes with the stride of its streams.
     #[inline(always)]
     pub fn for_each<V: Lanes, const N: usize>(
         &self,
         zero: V,
-        tile: &Range<usize>,
-        mut inputs: [(usize, Span<V::Scalar>); N],
-        out: &[Cell<V::Scalar>],
-        value: impl Fn([V; N]) -> V,
+        streams: usize,
+        mut inputs: [Input<V::Scalar>; N],
+        (out, stride): (&[Cell<V::Scalar>], usize),
+        visit: impl Fn(Cursor<V, N>),
     ) {
-        // These checks cover every unchecked access below.
-        let out = &out[..self.last_result + V::LEN];
-        let mut steps = [0; N];
-        for (n, (operand, input)) in inputs.iter_mut().enumerate() {
-            (steps[n], *input) =
-                (self.steps[*operand], input.part(0, self.last_operands[*operand] + V::LEN));
+        // These checks cover every unchecked access of a cursor.
+        let out = (&out[..(streams - 1) * stride + self.last_result + V::LEN], stride);
+        let (len, mut steps) = (self.len, [0; N]);
+        for (n, (operand, input, stride)) in inputs.iter_mut().enumerate() {
+            let reach = (streams - 1) * *stride + self.last_operands[*operand] + V::LEN;
+            (steps[n], *input) = (self.steps[*operand], input.part(0, reach));
         }
-        // SAFETY: each index below is on a run, so it is at most the last one, which was checked.
-        let number = |n: usize, at: usize| unsafe { *inputs[n].1.as_ptr().add(at) };
-
-        // The common patterns of broadcasting get loops with no branch in them.
-        macro_rules! vectors {
-            ($n:ident => $moves:expr) => {
-                for run in &self.runs[tile.clone()] {
-                    let mut vectors = [zero; N];
-                    for $n in 0..N {
-                        if !$moves {
-                            vectors[$n] = zero.repeat(number($n, run.operands[inputs[$n].0]));
-                        }
-                    }
-                    let (Run { len, result, operands }, mut at) = (*run, 0);
-                    while at < len {
-                        for $n in 0..N {
-                            if $moves {
-                                // SAFETY: as for `number`.
-                                vectors[$n] = unsafe {
-                                    zero.read_unchecked(inputs[$n].1, operands[inputs[$n].0] + at)
-                                };
+        // Visits `count` results at a time, and then any that are left.
+        macro_rules! runs {
+            ($count:expr, $n:ident => $moves:expr, $step:expr) => {
+                for &Run { result, operands } in &self.runs {
+                    macro_rules! visit {
+                        ($done:expr, $lanes:expr) => {{
+                            let (mut at, mut moves) = ([0; N], [false; N]);
+                            for $n in 0..N {
+                                at[$n] = operands[inputs[$n].0]
+                                    .wrapping_add_signed($step * $done as isize);
+                                moves[$n] = $moves;
                             }
-                        }
-                        if at + V::LEN <= len {
-                            // SAFETY: as for `number`.
-                            unsafe { value(vectors).write_unchecked(out, result + at) };
-                        } else {
-                            value(vectors).write_first(len - at, out, result + at);
-                        }
-                        at += V::LEN;
+                            let (inputs, result) = (&inputs, result + $done);
+                            visit(Cursor {
+                                zero,
+                                streams,
+                                inputs,
+                                at,
+                                moves,
+                                out,
+                                result,
+                                count: $lanes,
+                            })
+                        }};
+                    }
+                    for vector in 0..len / $count {
+                        visit!(vector * $count, $count);
+                    }
+                    if len % $count > 0 {
+                        visit!(len / $count * $count, len % $count);
                     }
                 }
             };
         }
+        // The common patterns of broadcasting get loops with no branch in them.
         if steps == [1; N] {
-            vectors!(_n => true)
+            runs!(V::LEN, n => true, 1)
         } else if N > 1 && (0..N).all(|n| steps[n] == isize::from(inputs[n].0 == 0)) {
-            vectors!(n => inputs[n].0 == 0)
+            runs!(V::LEN, n => inputs[n].0 == 0, isize::from(inputs[n].0 == 0))
         } else if steps.iter().all(|step| matches!(step, 0 | 1)) {
-            vectors!(n => steps[n] == 1)
+            runs!(V::LEN, n => steps[n] == 1, steps[n])
         } else {
-            for &Run { len, result, operands } in &self.runs[tile.clone()] {
-                let mut vectors = [zero; N];
-                for (at, out) in out[result..][..len].iter().enumerate() {
-                    for n in 0..N {
-                        vectors[n] = zero.repeat(number(
-                            n,
-                            operands[inputs[n].0].wrapping_add_signed(steps[n] * at as isize),
-                        ));
-                    }
-                    out.set(value(vectors).lanes()[0]);
-                }
-            }
+            runs!(1, n => false, steps[n])
         }
     }
 }

@@ -7,11 +7,12 @@
 use std::cell::Cell;
 
 use super::Kernel;
+use super::constant::{Constant, Layout};
 use super::conv::{Sizes, weight};
 use super::lanes::{Lanes, Real};
-use super::matmul::Panels;
 use super::memory::{Arena, LINE_BYTES, Span};
-use super::operand::{Operand, Place, Weights};
+use super::operand::{Operand, Place};
+use super::panels::Panels;
 use super::product::{Depth, Job, Product, Row, Tile};
 use crate::{Result, with_lanes};
 
@@ -87,6 +88,7 @@ impl<T: Real> Winograd<T> {
         let applies =
             kernel == [3, 3] && how.strides == [1, 1] && how.dilations == [1, 1] && how.groups == 1;
         applies
+            && sizes.points == 1
             && channels.min(outputs) >= 16
             && output[0].min(output[1]) >= 4
             && tile_count(sizes) >= 24
@@ -95,48 +97,59 @@ impl<T: Real> Winograd<T> {
     pub fn new(
         sizes: Sizes,
         operand: Operand<T>,
-        weights: &Weights,
+        weights: &Constant,
         result: Place,
     ) -> Result<Self> {
         let (tile, Sizes { channels, outputs, .. }) = (Tile::active::<T>(), sizes);
         let panels = Panels::of_columns(outputs, channels, tile);
-        let weights = Operand::constant(POSITIONS * panels.size(), |cells| {
-            // One row of a panel at a time, so that each position is written in whole cache lines.
-            let mut rows = vec![T::default(); POSITIONS * panels.width];
-            for (first, channel) in (0..outputs)
-                .step_by(panels.width)
-                .flat_map(|first| (0..channels).map(move |c| (first, c)))
-            {
-                let width = panels.width.min(outputs - first);
-                for line in 0..width {
-                    let tap = |y: usize, x: usize| weight(weights, first + line, channel, [y, x]);
-                    let across =
-                        [0, 1, 2].map(|y| transform_weights([tap(y, 0), tap(y, 1), tap(y, 2)]));
-                    for x in 0..6 {
-                        for (y, value) in
-                            transform_weights(across.map(|row| row[x])).into_iter().enumerate()
-                        {
-                            rows[(y * 6 + x) * panels.width + line] = T::from_f64(value);
+        let weights =
+            weights.packed(Layout::Winograd, POSITIONS * panels.size(), |weights, cells| {
+                // One row of a panel at a time, so that each position is written in whole cache lines.
+                let mut rows = vec![T::default(); POSITIONS * panels.width];
+                for (first, channel) in (0..outputs)
+                    .step_by(panels.width)
+                    .flat_map(|first| (0..channels).map(move |c| (first, c)))
+                {
+                    let width = panels.width.min(outputs - first);
+                    for line in 0..width {
+                        let tap =
+                            |y: usize, x: usize| weight(weights, first + line, channel, [y, x]);
+                        let across =
+                            [0, 1, 2].map(|y| transform_weights([tap(y, 0), tap(y, 1), tap(y, 2)]));
+                        for x in 0..6 {
+                            for (y, value) in
+                                transform_weights(across.map(|row| row[x])).into_iter().enumerate()
+                            {
+                                rows[(y * 6 + x) * panels.width + line] = T::from_f64(value);
+                            }
                         }
                     }
+                    for (position, row) in rows.chunks(panels.width).enumerate() {
+                        let to = &cells[position * panels.size()
+                            + panels.start(first)
+                            + channel * panels.width..];
+                        to.iter().zip(&row[..width]).for_each(|(cell, &value)| cell.set(value));
+                    }
                 }
-                for (position, row) in rows.chunks(panels.width).enumerate() {
-                    let to = &cells
-                        [position * panels.size() + panels.start(first) + channel * panels.width..];
-                    to.iter().zip(&row[..width]).for_each(|(cell, &value)| cell.set(value));
-                }
-            }
-        })?;
+            })?;
         // The spare line keeps the positions in different cache sets.
         let strides = [channels, outputs].map(|width| CHUNK * width + LINE_BYTES / size_of::<T>());
         let product = |tiles: usize| {
             let rows = (0..tiles).map(|n| Row { a: n * channels, c: n * outputs }).collect();
-            let job = |position| Job {
-                c: position * strides[1],
-                terms: vec![(position * strides[0], position * panels.size())],
+            let job = |position| {
+                Job::new(
+                    position * strides[1],
+                    vec![(position * strides[0], position * panels.size())],
+                )
             };
             let depth = Depth { len: channels, a: 1, b: panels.width };
-            Product::new(rows, panels.columns(tile.lanes), depth, (0..POSITIONS).map(job).collect())
+            Product::new(
+                tile,
+                rows,
+                panels.columns(tile.lanes),
+                depth,
+                (0..POSITIONS).map(job).collect(),
+            )
         };
         let products = [product(CHUNK), product(tile_count(&sizes) % CHUNK)];
         Ok(Self { sizes, operand, weights, result, products, strides })

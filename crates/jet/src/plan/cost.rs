@@ -4,7 +4,7 @@ use crate::{Graph, NodeId, Op};
 
 impl Graph {
     /// The number of terms that are added up for each element of a node.
-    fn fan_in(&self, id: NodeId) -> usize {
+    pub(super) fn fan_in(&self, id: NodeId) -> usize {
         let node = &self[id];
         match &node.op {
             Op::MatMul => self.shape(node.operands[0]).last().copied().unwrap_or(1),

@@ -1,8 +1,10 @@
 //! The engine against closed forms, `libm`, and an independent oracle on hyper-dual numbers.
 
+mod builder;
 mod functions;
 mod known_values;
 mod oracle;
+mod planning;
 mod rules;
 
 use pullback_jet::{Function, Graph, Precision, Streams};

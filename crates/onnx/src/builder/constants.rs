@@ -1,8 +1,8 @@
 //! Making constants, and reading those that shapes and indices depend on.
 
-use pullback_jet::{Graph, NodeId, Op, Tensor};
+use pullback_jet::{Graph, Node, NodeId, Op, Tensor};
 
-use super::{Builder, Id};
+use super::{Builder, Id, MAX_WORK};
 use crate::Result;
 use crate::error::ensure;
 
@@ -78,6 +78,18 @@ impl Builder {
     /// The value of a term that is known to be one constant number.
     pub fn as_number(&self, x: Id) -> Option<f64> {
         as_number(&self.graph, self.node(x))
+    }
+
+    /// Constants are computed before a job's memory is checked, so each must be in proportion to
+    /// the file's weights or to the tensors that vary.
+    pub(super) fn check_constants(&self, graph: &Graph) -> Result<()> {
+        let nodes = || graph.nodes().map(|(_, node)| node);
+        let weights = nodes().filter(|node| matches!(node.op, Op::Constant(_))).map(Node::size);
+        let varying = nodes().filter(|node| node.varies).map(Node::size).max().unwrap_or(0);
+        let limit = varying.saturating_mul(self.batch).max(weights.sum()).max(MAX_WORK);
+        let largest = nodes().map(Node::size).max().unwrap_or(0);
+        ensure!(largest <= limit, "the model computes a constant of more than {limit} elements");
+        Ok(())
     }
 
     /// A function of two constants, computed element by element.

@@ -80,6 +80,7 @@ impl Builder {
     pub fn finish(self, outputs: &[NodeId]) -> Result<(Graph, Vec<NodeId>)> {
         let mut pruned = Graph::new(self.graph.shape(Graph::INPUT))?;
         let outputs = pruned.append(&self.graph, Graph::INPUT, outputs)?;
+        self.check_constants(&pruned)?;
         Ok((pruned, outputs))
     }
 

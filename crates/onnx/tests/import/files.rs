@@ -66,6 +66,8 @@ fn broken_files_say_what_is_wrong() {
     assert_says(base.clone().nodes("a = Add x b; b = Neg a").error(), "before it is defined");
     assert_says(base.clone().nodes("a = Neg x; a = Neg x").error(), "defined twice");
     assert_says(base.clone().nodes("y = Expand x huge").error(), "too large");
+    let square = base.clone().integers("sides", &[1 << 15; 2]).nodes("c = ConstantOfShape sides");
+    assert_says(square.nodes("s = ReduceSum c; y = Add x s").error(), "a constant of more than");
     assert_says(base.clone().nodes("r = Range 0 1e12 1; y = Add x r").error(), "more than");
     assert_says(base.nodes("y = Neg x").opset(6).error(), "opset 6");
 }

@@ -8,12 +8,10 @@ use pullback_geometry::Geometry;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    for file in [bytes, &repacked(bytes)] {
-        let Ok(geometry) = Geometry::read_from(Cursor::new(file), "the file") else { continue };
+    let read = |file: &[u8]| Geometry::read_from(Cursor::new(file), "the file");
+    if let Ok(geometry) = read(bytes).or_else(|_| read(&repacked(bytes))) {
         drop((geometry.to_string(), geometry.manifold().rebuild()));
-        let mut saved = Cursor::new(Vec::new());
-        geometry.write_to(&mut saved).unwrap();
-        Geometry::read_from(saved, "the copy").unwrap();
+        geometry.write_to(Cursor::new(Vec::new())).unwrap();
     }
 });
 

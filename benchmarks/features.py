@@ -1,0 +1,176 @@
+"""Each feature through Python, Rust and the command, beside what one would use in its place.
+
+    python features.py [NAME ...]
+
+The command's time is that of a whole process, with reading its input, saving and drawing. The race
+has the peers of `measure`, and `race_geodesics.py` that of geodesics.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from contenders import export_onnx
+from timing import alone, median_seconds
+from workloads import WORKLOADS
+
+import pullback as pb
+
+Job = Callable[[], Any]
+TORUS, ROOT = pb.manifolds.torus(), Path(__file__).resolve().parents[1]
+
+
+class Ways(NamedTuple):
+    python: Job
+    command: list[Any] | None = None
+    peer: tuple[str, Job] | None = None
+
+
+def load(file: Path, _: int) -> Ways:
+    """Reading a model, up to its first output."""
+    import onnxruntime
+
+    x = np.zeros((1, *pb.load_model(file).input_shape), np.float32)
+
+    def peer() -> Any:
+        session = onnxruntime.InferenceSession(file)
+        return session.run(None, {session.get_inputs()[0].name: x})
+
+    return Ways(lambda: pb.load_model(file).run(x), None, ("onnxruntime", peer))
+
+
+def measure(file: Path, grid: int) -> Ways:
+    model = pb.load_model(file)
+    command = ["measure", file, "--manifold", "torus", "--grid", grid]
+    return Ways(lambda: pb.measure(model, TORUS, grid=grid, progress=False), command)
+
+
+def save(file: Path, _: int) -> Ways:
+    geometry, arrays, path = pb.load(file), dict(np.load(file)), file.with_name("saved.npz")
+
+    def peer() -> None:
+        with path.open("wb") as out:
+            np.savez(out, **arrays)
+            os.fsync(out)
+
+    return Ways(lambda: geometry.save(path), None, ("numpy.savez, fsync", peer))
+
+
+def open_result(file: Path, _: int) -> Ways:
+    return Ways(lambda: pb.load(file), None, ("numpy.load", lambda: dict(np.load(file))))
+
+
+def draw(file: Path, _: int) -> Ways:
+    from matplotlib.figure import Figure
+
+    geometry, path = pb.load(file), file.with_suffix(".png")
+
+    def peer() -> None:
+        figure = Figure(figsize=(3 * len(geometry), 5), layout="constrained")
+        for column, layer in zip(figure.subplots(2, len(geometry)).T, geometry.values()):
+            for axes, values in zip(column, [layer.volume_element, layer.curvature]):
+                figure.colorbar(axes.imshow(values))
+        figure.savefig(path, dpi=200)
+
+    return Ways(lambda: geometry.figure().save(path), ["plot", file], ("matplotlib", peer))
+
+
+def geodesic(file: Path, _: int) -> Ways:
+    """The first path in a layer, with the search grid that later paths reuse."""
+    model = pb.load_model(file)
+    return Ways(
+        lambda: pb.Representation(model, TORUS, progress=False).geodesic([0.5, 1], [3, 4]),
+        ["geodesic", file, "--manifold", "torus", "--from", "0.5,1", "--to", "3,4"],
+    )
+
+
+def fit(file: Path, grid: int) -> Ways:
+    """The peer only fits: a cross-validated ridge on a basis of a size that it is told."""
+    from sklearn.linear_model import RidgeCV
+
+    points, responses = (np.load(file)[name] for name in ("points", "responses"))
+    waves = [(m, n) for m in range(10) for n in range(-9, 10) if (m, n) > (0, 0)]
+
+    def peer() -> Any:
+        angles = points @ np.transpose(waves)
+        basis = np.hstack([np.cos(angles), np.sin(angles)])
+        return RidgeCV(np.logspace(-2, 3, 8)).fit(basis, responses)
+
+    def ours() -> Any:
+        fitted = pb.fit(TORUS, points, responses, bootstrap=0, progress=False)
+        return fitted.measure(grid=grid, progress=False)
+
+    command = ["fit", file, "--manifold", "torus", "--grid", grid, "--bootstrap", 0]
+    return Ways(ours, command, ("scikit-learn", peer))
+
+
+FEATURES = {
+    "load": load, "measure": measure, "save": save, "open": open_result, "draw": draw,
+    "geodesic": geodesic, "fit": fit,
+}  # fmt: skip
+CASES = [
+    ("load", "deep32.onnx", 0),
+    ("load", "resnet.onnx", 0),
+    ("measure", "wide.onnx", 1),
+    ("measure", "wide.onnx", 301),
+    ("measure", "tiny.onnx", 3163),
+    *((job, f"grid-{n}.npz", 0) for job in ("save", "open", "draw") for n in (101, 1001)),
+    ("geodesic", "wide.onnx", 0),
+    ("geodesic", "deep.onnx", 0),
+    ("fit", "100x2000.npz", 64),
+    ("fit", "1000x50000.npz", 64),
+]
+
+
+def make_files(folder: Path) -> None:
+    for name in ("tiny", "wide", "deep", "deep32", "resnet"):
+        export_onnx(WORKLOADS[name](0), folder / f"{name}.onnx")
+    for n in (101, 1001):
+        pb.measure(ROOT / "examples/xor.onnx", TORUS, grid=n).save(folder / f"grid-{n}.npz")
+    rng = np.random.default_rng(0)
+    for units, trials in [(100, 2000), (1000, 50_000)]:
+        points, counts = rng.uniform(0, 2 * np.pi, (trials, 2)), np.empty((trials, units))
+        for unit, phase in enumerate(rng.uniform(0, 2 * np.pi, (units, 2))):
+            angles = (points - phase) @ [[1, 0, 1], [0, 1, 1]]
+            counts[:, unit] = rng.poisson(10 * np.exp((np.cos(angles) - 1).sum(-1)))
+        np.savez(folder / f"{units}x{trials}.npz", points=points, responses=counts)
+
+
+def output_of(*command: Any, cwd: Path = ROOT) -> str:
+    words = [str(word) for word in command]
+    return subprocess.run(words, cwd=cwd, check=True, capture_output=True, text=True).stdout
+
+
+def build() -> dict[str, str]:
+    """The paths of the command and of the Rust column's program."""
+    cargo = "cargo build --release --workspace --bin pullback --bench features"
+    messages = map(json.loads, output_of(*cargo.split(), "--message-format=json").splitlines())
+    return {m["target"]["name"]: m["executable"] for m in messages if m.get("executable")}
+
+
+def row(programs: dict[str, str], job: str, file: Path, grid: int) -> str:
+    ways = FEATURES[job](file, grid)
+    times = [("python", median_seconds(ways.python))]
+    times.append(("rust", float(output_of(programs["features"], job, file, grid))))
+    if ways.command:
+        command = [programs["pullback"], *ways.command]
+        times.append(("command", median_seconds(lambda: output_of(*command, cwd=file.parent))))
+    if ways.peer:
+        times.append((ways.peer[0], median_seconds(ways.peer[1])))
+    columns = "  ".join(f"{name} {1000 * seconds:9.3f} ms" for name, seconds in times)
+    return f"{job:8} {file.name:15} {grid or '':>4}  {columns}"
+
+
+if __name__ == "__main__":
+    programs = build()
+    with tempfile.TemporaryDirectory() as temporary:
+        alone(make_files, Path(temporary))
+        for job, name, grid in CASES:
+            if len(sys.argv) == 1 or job in sys.argv[1:]:
+                print(alone(row, programs, job, Path(temporary, name), grid), flush=True)

@@ -170,6 +170,18 @@ def test_curves_and_given_points(explore, mlp):
     assert shows(page, np.sqrt(dots["h0"].trace[1]))
 
 
+def test_positions_far_from_zero_stay_apart(explore):
+    box = {"t": pb.Interval(1e7, 1e7 + 1), "y": pb.Interval(0, 1)}
+    bowl = pb.Manifold(box, ["t", "y", "(t - 1e7)^2"])
+    geometry = pb.measure(None, bowl, points=[[1e7 + 0.1, 0.5], [1e7 + 0.9, 0.5]])
+    page = explore(geometry)
+    for n, x in enumerate([0.1, 0.9]):
+        hover(page, x, 0.5)
+        assert shows(page, np.sqrt(geometry["input"].trace[n]))
+    drawn = page.evaluate("Array.from(document.querySelector('.shape .plot').data[0].x)")
+    assert drawn[1] - drawn[0] == pytest.approx(0.8, abs=1e-3)
+
+
 def test_marks_scale_and_resolution_are_explained(explore, mlp):
     kinked = pb.measure(mlp(random_weights([4, 32]), "Relu"), TORUS, grid=48, layers="h0")
     page = explore(kinked, fields="curvature")

@@ -7,6 +7,7 @@ pub(crate) const PLAIN: std::ops::Range<f64> = 0.999e-3..0.999e5;
 
 /// A value rounded to a number of significant digits, without trailing zeros.
 pub fn significant(value: f64, digits: usize) -> String {
+    let digits = digits.max(1);
     let rounded = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
     if rounded == 0.0 || PLAIN.contains(&rounded.abs()) {
         with_minus(&(rounded + 0.0).to_string())
@@ -77,7 +78,9 @@ mod tests {
 
     #[test]
     fn numbers_read_as_in_print() {
+        assert_eq!(significant(27.0, 0), "30");
         assert_eq!(significant(-0.012345, 3), "−0.0123");
+        assert_eq!(significant(27.0, 0), "30");
         assert_eq!(significant(-0.0, 3), "0");
         assert_eq!(significant(9.996e-7, 3), "10⁻⁶");
         assert_eq!(significant(-2.5e10, 3), "−2.5×10¹⁰");

@@ -40,6 +40,18 @@ pub(super) fn numbers(numbers: &[f64], row: usize, digits: i32) -> Value {
     json!({ "planes": bytes(&planes), "row": row, "digits": digits })
 }
 
+/// Positions as offsets from the place in their range that is nearest zero, so that they stay
+/// apart where that range is narrow and far from it.
+pub(super) fn positions(positions: &[f64], row: usize, digits: i32) -> Value {
+    let finite = positions.iter().filter(|position| position.is_finite());
+    let [low, high] = finite.fold([f64::NAN; 2], |[low, high], &x| [low.min(x), high.max(x)]);
+    let origin = low.max(0.0).min(high);
+    let offsets: Vec<_> = positions.iter().map(|position| position - origin).collect();
+    let mut packed = numbers(&offsets, row, digits);
+    packed["origin"] = json!(origin);
+    packed
+}
+
 /// A number's place among the decimals with so many digits, counted from zero.
 fn code(number: f64, digits: i32) -> i32 {
     if !number.is_finite() {

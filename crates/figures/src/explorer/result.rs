@@ -31,7 +31,7 @@ pub(super) fn describe(exhibit: &Exhibit, results: usize, workers: &mut Workers)
         Sampling::Grid(_) => None,
         Sampling::Points(points) => {
             let pack = |column: ndarray::ArrayView1<f64>| {
-                packing::numbers(&column.to_vec(), 1, packing::MAX_DIGITS)
+                packing::positions(&column.to_vec(), 1, packing::MAX_DIGITS)
             };
             Some(points.columns().into_iter().map(pack).collect::<Vec<_>>())
         }

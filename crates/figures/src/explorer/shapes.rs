@@ -137,7 +137,11 @@ fn projection(components: &PrincipalComponents, lattice: &Lattice, subject: &str
 fn shape(positions: Vec<[f64; 3]>, lattice: &Lattice, caption: String) -> Value {
     let row = lattice.counts.iter().flatten().last().copied().unwrap_or(1);
     let axes = [0, 1, 2].map(|i| {
-        packing::numbers(&positions.iter().map(|position| position[i]).collect::<Vec<_>>(), row, 4)
+        packing::positions(
+            &positions.iter().map(|position| position[i]).collect::<Vec<_>>(),
+            row,
+            4,
+        )
     });
     json!({ "positions": axes, "caption": caption })
 }

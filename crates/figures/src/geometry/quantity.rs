@@ -50,16 +50,12 @@ impl std::str::FromStr for Quantity {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "stretch" => return Ok(Self::Stretch),
-            "relative_stretch" | "relative-stretch" => return Ok(Self::RelativeStretch),
-            "anisotropy" => return Ok(Self::Anisotropy),
-            _ => {}
+        let derived = [Self::Stretch, Self::RelativeStretch, Self::Anisotropy];
+        if let Some(&quantity) = derived.iter().find(|own| own.name() == name.replace('-', "_")) {
+            return Ok(quantity);
         }
         name.parse().map(Self::Field).map_err(|_: pullback_geometry::Error| {
-            let known = ["stretch", "relative_stretch", "anisotropy"]
-                .into_iter()
-                .chain(Field::ALL.map(Field::name));
+            let known = derived.map(Self::name).into_iter().chain(Field::ALL.map(Field::name));
             pullback_geometry::Error::unknown("a figure", "field", name, known).into()
         })
     }

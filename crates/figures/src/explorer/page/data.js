@@ -52,6 +52,11 @@ const unpackNumbers = remembering(128, async ({ planes, row, digits }) => {
   return numbers;
 });
 
+/** Given points. A shape needs no origin, since it is drawn about its own centre. */
+async function unpackPositions(packed) {
+  return (await unpackNumbers(packed)).map((offset) => packed.origin + offset);
+}
+
 const unpackStatuses = remembering(16, (layer) => unpackBytes(layer.status));
 
 /** A field in one layer, as it is drawn: variation within the rounding error is none. */

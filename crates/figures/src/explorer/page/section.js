@@ -67,7 +67,7 @@ function closest(items, distance) {
 
 async function sectionOf(result, axes, place) {
   if (result.grid) return new GridSection(result.grid, axes, place);
-  const columns = await Promise.all(result.points.map(unpackNumbers));
+  const columns = await Promise.all(result.points.map(unpackPositions));
   return new ScatteredSection(
     columns.map((column, d) => column.map(fractionOn(result.coordinates[d]))),
     axes,

@@ -59,9 +59,7 @@ impl Measurement {
         settings: SettingsDict,
     ) -> PyResult<Self> {
         let (model, settings) = (model.map(|model| &model.0), settings.parse()?);
-        py.detach(|| pullback::Measurement::plan(model, &manifold.0, &settings))
-            .map(Self)
-            .or_raise()
+        py.detach(|| pullback::Measurement::new(model, &manifold.0, settings)).map(Self).or_raise()
     }
 
     fn run(&self, py: Python, checkpoint: Option<PathBuf>, run: Run) -> PyResult<Geometry> {

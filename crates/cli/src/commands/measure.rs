@@ -65,7 +65,7 @@ impl Measure {
                 .collect::<std::result::Result<_, _>>()?,
         };
         let mut workers = self.threads.workers();
-        let measurement = Measurement::plan(model.as_ref(), &manifold, &settings)?;
+        let measurement = Measurement::new(model.as_ref(), &manifold, settings)?;
         measurement.check_memory(&workers)?;
         let [result, picture, blocks] =
             self.out.prepare(["geometry.npz", "geometry.png", "geometry.partial"])?;

@@ -198,7 +198,7 @@ impl<R: Read + Seek> Reader<'_, R> {
         Ok(Geometry {
             model,
             manifold,
-            sampling,
+            sampling: sampling.into(),
             dtype: settings.dtype,
             requested_scale: settings.scale,
             layers,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pullback_jet::zeros;
+use pullback_jet::{Streams, zeros};
 
 use super::Measurement;
 use super::record::Part;
@@ -28,19 +28,19 @@ pub(super) struct Task<'a> {
 impl<'m> Assembly<'m> {
     /// The range starts at a task.
     pub(super) fn new(measurement: &'m Measurement, points: Range<usize>) -> Result<Self> {
-        let (settings, k) = (&measurement.settings, measurement.streams.coordinates);
+        let Streams { coordinates: k, second_order } = measurement.streams;
         let mut layers = Vec::new();
         for outline in &measurement.outline.layers {
-            let fields = settings
-                .stored_fields()
-                .into_iter()
-                .map(|field| Ok((field, Numbers::to_overwrite(points.len() * field.width(k))?)));
+            let fields = measurement
+                .fields
+                .iter()
+                .map(|&field| Ok((field, Numbers::to_overwrite(points.len() * field.width(k))?)));
             let layer = Layer {
                 fields: fields.collect::<Result<_>>()?,
                 status: zeros(points.len())?,
                 ..outline.clone()
             };
-            let has_slopes = settings.curvature && settings.sampling.grid().is_some();
+            let has_slopes = second_order && measurement.outline.sampling.grid().is_some();
             layers.push((layer, has_slopes.then(|| Probes::new(measurement.points(), k))));
         }
         Ok(Self {
@@ -53,13 +53,13 @@ impl<'m> Assembly<'m> {
 
     /// The tasks from the one with this index on.
     pub(super) fn tasks(&mut self, from: usize) -> impl Iterator<Item = Task<'_>> + Send {
-        let Measurement { ref settings, streams, task, .. } = *self.measurement;
+        let Measurement { ref outline, streams, task, .. } = *self.measurement;
         let mut rests = Vec::new();
         for (layer, probes) in &mut self.layers {
-            let kinked = settings.curvature
+            let kinked = streams.second_order
                 && layer.kinked
                 && layer.scale.is_none()
-                && settings.scale.is_none();
+                && outline.requested_scale.is_none();
             let fields =
                 layer.fields.iter_mut().map(|(&field, values)| (field, &mut values[..])).collect();
             let mut rest =

@@ -11,8 +11,8 @@ use super::resolution::WINDOW_CELLS;
 use super::{Assembly, Settings};
 use crate::resources::ensure_memory;
 use crate::{
-    Ambient, Coordinate, Geometry, Layer, Manifold, Model, Pipeline, Result, Sampling, Workers,
-    window,
+    Ambient, Coordinate, Field, Geometry, Layer, Manifold, Model, Pipeline, Result, Sampling,
+    Workers, window,
 };
 
 /// The operations that the geometry takes for each stream of a layer at one point, roughly.
@@ -22,7 +22,8 @@ const TASK_OPERATIONS: f64 = 3e6;
 
 /// A measurement whose model, manifold and settings are known to fit together.
 pub struct Measurement {
-    pub(super) settings: Settings,
+    /// The fields that each layer stores.
+    pub(super) fields: Vec<Field>,
     pub(super) streams: Streams,
     pub(super) is_signed: bool,
     pub(super) compiled: Arc<Compiled>,
@@ -38,6 +39,11 @@ pub struct Measurement {
 impl Measurement {
     /// Checks and plans what [`measure`](crate::measure()) would do.
     pub fn plan(model: Option<&Model>, manifold: &Manifold, settings: &Settings) -> Result<Self> {
+        Self::new(model, manifold, settings.clone())
+    }
+
+    /// [`plan`](Self::plan), taking the settings, so that their points are never copied.
+    pub fn new(model: Option<&Model>, manifold: &Manifold, settings: Settings) -> Result<Self> {
         let (k, coordinates) = (manifold.dimension(), &manifold.coordinates[..]);
         let settings = settings.checked(k)?;
         let streams = Streams { coordinates: k, second_order: settings.curvature };
@@ -64,13 +70,15 @@ impl Measurement {
             intervals: Default::default(),
             status: Vec::new(),
         };
+        let layers = names.iter().zip(taps).zip(ambients).map(layer).collect();
+        let fields = settings.stored_fields();
         let outline = Geometry {
             model: model.map(|model| model.name().into()),
             manifold: (**manifold).clone(),
             dtype: *precision,
-            requested_scale: settings.scale.clone(),
-            sampling: settings.sampling.clone(),
-            layers: names.iter().zip(taps).zip(ambients).map(layer).collect(),
+            requested_scale: settings.scale,
+            sampling: settings.sampling.into(),
+            layers,
         };
         let per_stream = multiply_adds + GEOMETRY_OPERATIONS * taps.len() as f64;
         let operations_per_point = per_stream * streams.count() as f64;
@@ -78,7 +86,7 @@ impl Measurement {
             .max(1)
             .next_multiple_of(program.block());
         Ok(Self {
-            settings,
+            fields,
             streams,
             is_signed: model.is_some_and(|model| model.is_signed),
             compiled,
@@ -101,14 +109,14 @@ impl Measurement {
     }
 
     pub(super) fn points(&self) -> usize {
-        self.settings.sampling.count()
+        self.outline.sampling.count()
     }
 
     /// Checks that the result and the workers' own memory fit in this machine's.
     pub fn check_memory(&self, workers: &Workers) -> Result<()> {
         let (k, points, layers) =
             (self.streams.coordinates, self.points() as f64, &self.outline.layers);
-        let numbers: usize = self.settings.stored_fields().iter().map(|field| field.width(k)).sum();
+        let numbers: usize = self.fields.iter().map(|field| field.width(k)).sum();
         let averaging = if layers.iter().any(|layer| layer.scale.is_some()) {
             window::BYTES_PER_POINT
         } else {
@@ -119,7 +127,7 @@ impl Measurement {
             self.compiled.program.workspace_bytes() as f64 * points.min(workers.threads() as f64);
         ensure_memory(result + workspaces, "this measurement", |share| {
             let fitting = 0.8 * share * points;
-            match self.settings.sampling.grid() {
+            match self.outline.sampling.grid() {
                 _ if result < workspaces => {
                     "use fewer threads or coordinates, float32, or the metric alone".into()
                 }
@@ -135,15 +143,14 @@ impl Measurement {
     /// A hash of everything that the numbers at a point depend on, every weight included.
     pub(super) fn fingerprint(&self) -> u64 {
         *self.fingerprint.get_or_init(|| {
-            let (mut hasher, settings) = (DefaultHasher::new(), &self.settings);
-            let (coordinates, fields) =
-                (&self.outline.manifold.coordinates, settings.stored_fields());
+            let mut hasher = DefaultHasher::new();
+            let Geometry { manifold, sampling, requested_scale, .. } = &self.outline;
             let description = (
                 env!("CARGO_PKG_VERSION"),
-                coordinates,
-                settings.sampling.grid(),
-                &settings.scale,
-                fields,
+                &manifold.coordinates,
+                sampling.grid(),
+                requested_scale,
+                &self.fields,
             );
             (
                 format!("{description:?}"),
@@ -152,7 +159,7 @@ impl Measurement {
                 &self.compiled.pipeline.graph,
             )
                 .hash(&mut hasher);
-            if let Sampling::Points(points) = &settings.sampling {
+            if let Sampling::Points(points) = &**sampling {
                 points.iter().for_each(|coordinate| hasher.write_u64(coordinate.to_bits()));
             }
             hasher.finish()

@@ -53,7 +53,7 @@ impl Settings {
     }
 
     /// These settings with one grid count and one scale for each of `k` coordinates.
-    pub(super) fn checked(&self, k: usize) -> Result<Self> {
+    pub(super) fn checked(self, k: usize) -> Result<Self> {
         ensure!(
             !self.curvature || k <= MAX_CURVED_COORDINATES,
             "curvature is computed for up to {MAX_CURVED_COORDINATES} coordinates, and the manifold has {k}",
@@ -68,8 +68,7 @@ impl Settings {
         }
         let scale =
             self.scale.as_deref().map(|scale| per_coordinate("scale", scale, k)).transpose()?;
-        let copy = self.clone();
-        let checked = Self { sampling: copy.sampling.checked(k)?, scale, ..copy };
+        let checked = Self { sampling: self.sampling.checked(k)?, scale, ..self };
         if let Some(scale) =
             checked.scale.as_ref().filter(|scale| scale.iter().any(|&width| width != 0.0))
         {

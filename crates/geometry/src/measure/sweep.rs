@@ -52,7 +52,7 @@ impl Measurement {
             for first in task.points.clone().step_by(block) {
                 let points = block.min(task.points.end - first);
                 inputs.resize(points * streams.coordinates, 0.0);
-                self.settings.sampling.write(coordinates, first, &mut inputs);
+                self.outline.sampling.write(coordinates, first, &mut inputs);
                 workspace.start(&inputs);
                 for _ in 0..task.parts.len() {
                     // The taps end early only if the job is given up.

@@ -7,6 +7,8 @@ mod relative;
 mod summary;
 mod table;
 
+use std::sync::Arc;
+
 pub use field::{Field, Status};
 pub use layer::{Layer, Resolution};
 use ndarray::ArrayD;
@@ -21,7 +23,8 @@ use crate::{Error, ManifoldInfo, Result, Sampling};
 pub struct Geometry {
     pub(crate) model: Option<String>,
     pub(crate) manifold: ManifoldInfo,
-    pub(crate) sampling: Sampling,
+    /// Shared with the measurement, since given points may be millions.
+    pub(crate) sampling: Arc<Sampling>,
     pub(crate) dtype: Precision,
     pub(crate) requested_scale: Option<Vec<f64>>,
     pub(crate) layers: Vec<Layer>,

@@ -2,9 +2,21 @@
 
 use std::ops::ControlFlow;
 
-use pullback_geometry::{Error, Workers, jet, measure_with};
+use pullback_geometry::{Error, Measurement, Workers, jet, measure_with};
 
 use crate::*;
+
+#[test]
+fn given_points_reach_the_result_without_a_copy() {
+    let address = |sampling: &Sampling| match sampling {
+        Sampling::Points(points) => points.as_ptr(),
+        Sampling::Grid(_) => panic!("the points became a grid"),
+    };
+    let settings = at(&[[0.5, 1.0], [1.5, 4.0]]);
+    let given = address(&settings.sampling);
+    let measurement = Measurement::new(None, &Manifold::torus(), settings).unwrap();
+    assert_eq!(address(measurement.run(&mut Workers::default()).unwrap().sampling()), given);
+}
 
 #[test]
 fn results_do_not_depend_on_the_threads() {

@@ -58,6 +58,48 @@ def test_one_width_is_one_hidden_layer(tmp_path):
     assert model.run(np.zeros((1, 2)), "hidden0").shape == (1, 5)
 
 
+def test_training_again_sets_the_earlier_runs_aside(tmp_path):
+    out, experiment = tmp_path / "out", tmp_path / "and.toml"
+    (out / "run-7").mkdir(parents=True)
+
+    def train(seeds, checkpoints):
+        experiment.write_text(
+            f'seeds = {seeds}\n[task]\ngate = "and"\nmanifold = "plane"\n'
+            f"[training]\nsteps = 9\ncheckpoints = {checkpoints}"
+        )
+        run = command("train", experiment, "--out", out)
+        assert run.returncode == 0, run.stderr
+        return run.stderr
+
+    def contents(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+    assert "earlier" not in train(2, [3])
+    (out / "run-1" / "notes.txt").write_text("mine")
+    first = contents(out)
+    assert str(out / "earlier-1") in train(1, [4])
+    assert sorted(os.listdir(out)) == ["earlier-1", "loss.png", "run-0", "run-7", "runs.json"]
+    assert sorted(os.listdir(out / "run-0")) == ["loss.npy", "model.onnx", "step-4.onnx"]
+    assert str(out / "earlier-2") in train(1, [5])
+    assert contents(out / "earlier-1") == first
+
+
+def test_a_file_is_not_taken_for_the_output_folder(tmp_path):
+    run = command("measure", "--manifold", "circle", "--out", tmp_path / "fig.png")
+    assert run.returncode == 2
+    assert "names a file" in run.stderr
+    assert os.listdir(tmp_path) == []
+    (tmp_path / "made.png").mkdir()
+    for name in ["made.png", "rate-0.5"]:
+        assert command("measure", "--manifold", "circle", "--out", tmp_path / name).returncode == 0
+
+
+def test_a_corrupt_model_is_named(tmp_path):
+    (tmp_path / "weights.pt").write_bytes(b"PK\x03\x04 a zip file")
+    run = command("layers", tmp_path / "weights.pt")
+    assert re.match(r"error: .*weights\.pt is not a valid ONNX model.*\n help: \w", run.stderr)
+
+
 def test_points_from_a_file(tmp_path):
     np.save(tmp_path / "points.npy", np.array([[0, 1], [1, 2]]))
     assert (

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use pullback::ndarray::{Array2, Axis, arr0};
 use pullback::{
     Ambient, Geometry, GeometryError, Manifold, Model, Precision, Result, Workers, check_writable,
@@ -78,7 +79,22 @@ impl Threads {
 pub struct OutputFolder {
     /// The folder to write to
     #[arg(long, short, value_name = "DIR", default_value = "out")]
+    #[arg(value_parser = PathBufValueParser::new().try_map(folder))]
     pub out: PathBuf,
+}
+
+/// Refuses to make a folder whose name is that of a figure or a result.
+fn folder(path: PathBuf) -> std::result::Result<PathBuf, String> {
+    const FILES: [&str; 8] = ["png", "svg", "pdf", "html", "npz", "npy", "json", "onnx"];
+    let extension = path.extension().unwrap_or_default();
+    if path.is_dir() || !FILES.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+        return Ok(path);
+    }
+    Err(format!(
+        "that names a file, and this command writes its files into a folder\n help: give a folder, \
+         such as {:?}; `pullback plot` then draws a measured result under any name",
+        path.with_extension("")
+    ))
 }
 
 impl OutputFolder {

@@ -10,7 +10,7 @@ use crate::terminal;
 /// Train multi-layer perceptrons on a task, over seeds and settings
 ///
 /// Writes runs.json, loss.png and a folder for each run with its ONNX models, and prints how each
-/// run ended.
+/// run ended. An earlier training in the folder is moved to earlier-N inside it.
 #[derive(Args)]
 #[command(after_help = "Example:\n  pullback train examples/rich-and-lazy.toml --out runs")]
 pub struct Train {
@@ -27,6 +27,9 @@ impl Train {
         let experiment = Experiment::load(&self.experiment)?;
         let [index, picture] = self.out.prepare(["runs.json", "loss.png"])?;
         let runs = experiment.run(&mut self.threads.workers())?;
+        if let Some(earlier) = Experiment::set_aside(&self.out.out)? {
+            terminal::note(format_args!("moved the earlier training to {}", earlier.display()));
+        }
         experiment.save(&runs, &self.out.out)?;
 
         let has_held_out = runs.iter().any(|run| run.held_out_accuracy.is_some());

@@ -55,8 +55,15 @@ impl std::fmt::Debug for Model {
 impl Model {
     /// Reads an ONNX file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let name = path.as_ref().file_name().unwrap_or_default().to_string_lossy();
-        Ok(Self::from_onnx(name, OnnxModel::load(&path)?))
+        let path = path.as_ref();
+        let model = OnnxModel::load(path).map_err(|error| match &error {
+            pullback_onnx::Error::Corrupt(cause) => Error::invalid(
+                format!("{} is not a valid ONNX model: {cause}", path.display()),
+                error.help().unwrap_or_default(),
+            ),
+            _ => error.into(),
+        })?;
+        Ok(Self::from_onnx(path.file_name().unwrap_or_default().to_string_lossy(), model))
     }
 
     /// A model from one that the importer has read.

@@ -37,13 +37,21 @@ impl Panels {
 
     /// Fills `cells` with matrices whose elements are given by (matrix, line, depth).
     pub fn pack<T: Real>(&self, cells: &[Cell<T>], element: impl Fn(usize, usize, usize) -> f64) {
+        // Going square by square, the source is read a cache line at a time whichever way it lies.
+        const SIDE: usize = 192;
+        let squares =
+            |len: usize, side| (0..len).step_by(side).map(move |at| at..len.min(at + side));
         for (matrix, cells) in cells.chunks(self.size()).enumerate() {
-            for first in (0..self.lines).step_by(self.width) {
-                let panel = &cells[self.start(first)..];
-                for d in 0..self.depth {
-                    for line in first..self.lines.min(first + self.width) {
-                        panel[d * self.width + line - first]
-                            .set(T::from_f64(element(matrix, line, d)));
+            for lines in squares(self.lines, SIDE.next_multiple_of(self.width)) {
+                for depths in squares(self.depth, SIDE) {
+                    for first in lines.clone().step_by(self.width) {
+                        let (panel, width) =
+                            (&cells[self.start(first)..], self.width.min(lines.end - first));
+                        for d in depths.clone() {
+                            for (n, cell) in panel[d * self.width..][..width].iter().enumerate() {
+                                cell.set(T::from_f64(element(matrix, first + n, d)));
+                            }
+                        }
                     }
                 }
             }

@@ -183,11 +183,12 @@ impl Walk {
                             })
                         }};
                     }
-                    for vector in 0..len / $count {
+                    let whole = len / $count;
+                    for vector in 0..whole {
                         visit!(vector * $count, $count);
                     }
-                    if len % $count > 0 {
-                        visit!(len / $count * $count, len % $count);
+                    if whole * $count < len {
+                        visit!(whole * $count, len - whole * $count);
                     }
                 }
             };

@@ -122,9 +122,11 @@ impl Program {
             let (node, result) = (&graph[id], placement.claim(id));
             if node.size() > 0 && id != Graph::INPUT && start_in_operand(graph, id, block).is_none()
             {
+                // A convolution's weights are packed, even if a constant's program computes them.
+                let filters = matches!(node.op, Op::Conv(_)).then(|| node.operands[1]);
                 let argument = |id: NodeId| match placement.find(id) {
-                    Some(place) => Argument::Jets(place),
-                    None => Argument::Constant(Constant { graph, id, shelf: &shelf }),
+                    Some(place) if Some(id) != filters => Argument::Jets(place),
+                    _ => Argument::Constant(Constant { graph, id, shelf: &shelf }),
                 };
                 let operands =
                     node.operands.iter().map(|&x| (argument(x), graph.shape(x))).collect();

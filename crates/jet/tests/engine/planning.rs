@@ -1,6 +1,6 @@
 //! Graphs that are large enough for the planner to cut up.
 
-use pullback_jet::{Function, Graph, NodeId, Program, Result, Streams};
+use pullback_jet::{Convolution, Function, Graph, NodeId, Program, Result, Streams, Tensor};
 
 use crate::builder::Builder;
 use crate::rules::disagreement;
@@ -27,6 +27,18 @@ fn deep_products_of_two_jets_match_the_oracle() -> Result<()> {
     let (a, b) = (builder.jet(&[3, 2500])?, builder.jet(&[2500, 101])?);
     let product = builder.graph.matmul(a, b)?;
     assert!(disagreement(&builder.graph, product, &[0.3, -0.6], SURFACE) < 1e-13);
+    Ok(())
+}
+
+#[test]
+fn a_convolution_of_computed_constants_is_folded() -> Result<()> {
+    let mut graph = Graph::new(&[1])?;
+    let squares = graph.constant(Tensor::new(&[1, 1, 1, 2], vec![4.0, 9.0])?)?;
+    let roots = graph.map(Function::Sqrt, squares)?;
+    let how = Convolution { strides: [1, 1], dilations: [1, 1], padding: [(0, 0); 2], groups: 1 };
+    let (mixed, own) = (graph.conv(squares, roots, how)?, graph.conv(roots, roots, how)?);
+    assert_eq!(graph.constant_value(mixed)?.to_vec(), [35.0]);
+    assert_eq!(graph.constant_value(own)?.to_vec(), [13.0]);
     Ok(())
 }
 

@@ -63,7 +63,7 @@ fn unroll(c: &Call, b: &mut Builder, design: Design) -> Result<Vec<Id>> {
     for (direction, &backwards) in directions.iter().enumerate() {
         let functions = &functions[direction * defaults.len()..];
         let cell = Cell::new(c, b, design, direction, units, functions)?;
-        let drives = cell.input.apply(b, x)?;
+
         let initial = |index: usize| match c.optional(5 + index)? {
             Some(given) => b.index(given, time_axis, direction),
             None => b.filled(&[batch, units], 0.0),
@@ -72,8 +72,9 @@ fn unroll(c: &Call, b: &mut Builder, design: Design) -> Result<Vec<Id>> {
         let mut history = vec![state[0]; steps];
         for step in 0..steps {
             let time = if backwards { steps - 1 - step } else { step };
-            let drive = b.index(drives, time_axis, time)?;
-            state = cell.step(b, drive, &state)?;
+            // Projecting all steps at once would make a tensor that does not stay in cache.
+            let input = b.index(x, time_axis, time)?;
+            state = cell.step(b, input, &state)?;
             history[time] = state[0];
         }
         outputs[0].push(b.stack(&history, time_axis)?);
@@ -107,6 +108,12 @@ impl Projection {
         b.add(product, self.bias)
     }
 
+    /// The sum of two projections, as one of both inputs side by side.
+    fn joined(self, b: &mut Builder, other: Self) -> Result<Self> {
+        let weights = b.concat(&[self.weights, other.weights], 0)?;
+        Ok(Self { weights, bias: b.add(self.bias, other.bias)? })
+    }
+
     fn columns(self, b: &mut Builder, start: usize, len: usize) -> Result<Self> {
         let weights = b.slice(self.weights, 1, start, 1, len)?;
         Ok(Self { weights, bias: b.slice(self.bias, 0, start, 1, len)? })
@@ -118,6 +125,7 @@ struct Cell<'a> {
     design: Design,
     units: usize,
     input: Projection,
+    /// Except in a GRU, this projects the input and the hidden state side by side.
     recurrent: Projection,
     /// The recurrent projection of a GRU's candidate, if the reset gate acts before it.
     after_reset: Option<Projection>,
@@ -153,6 +161,8 @@ impl<'a> Cell<'a> {
         if design == Design::Gru(false) {
             after_reset = Some(recurrent.columns(b, 2 * units, units)?);
             recurrent = recurrent.columns(b, 0, 2 * units)?;
+        } else if design != Design::Gru(true) {
+            recurrent = input.joined(b, recurrent)?;
         }
         let peepholes = c.optional(7)?.map(|all| {
             let own = b.index(all, 0, direction)?;
@@ -176,17 +186,21 @@ impl<'a> Cell<'a> {
         b.split(gates, b.axis(gates, -1)?, &vec![self.units; count])
     }
 
-    fn step(&self, b: &mut Builder, drive: Id, state: &[Id]) -> Result<Vec<Id>> {
-        let feedback = self.recurrent.apply(b, state[0])?;
+    fn step(&self, b: &mut Builder, input: Id, state: &[Id]) -> Result<Vec<Id>> {
+        let sums = |b: &mut Builder| {
+            let both = b.concat(&[input, state[0]], 1)?;
+            self.recurrent.apply(b, both)
+        };
         match self.design {
-            Design::Plain => Ok(vec![self.gate(b, 0, drive, Some(feedback))?]),
-            Design::Gru(_) => Ok(vec![self.gru(b, drive, feedback, state[0])?]),
-            Design::Lstm => self.lstm(b, drive, feedback, state[1]),
+            Design::Plain => Ok(vec![sums(b).and_then(|sums| self.gate(b, 0, sums, None))?]),
+            Design::Gru(_) => Ok(vec![self.gru(b, input, state[0])?]),
+            Design::Lstm => sums(b).and_then(|sums| self.lstm(b, sums, state[1])),
         }
     }
 
     /// (1 − update)·candidate + update·hidden
-    fn gru(&self, b: &mut Builder, drive: Id, feedback: Id, hidden: Id) -> Result<Id> {
+    fn gru(&self, b: &mut Builder, input: Id, hidden: Id) -> Result<Id> {
+        let (drive, feedback) = (self.input.apply(b, input)?, self.recurrent.apply(b, hidden)?);
         let drive = self.split(b, drive, 3)?;
         let feedback = self.split(b, feedback, if self.after_reset.is_some() { 2 } else { 3 })?;
         let update = self.gate(b, 0, drive[0], Some(feedback[0]))?;
@@ -202,8 +216,7 @@ impl<'a> Cell<'a> {
     }
 
     /// The gates are in the order input, output, forget, candidate.
-    fn lstm(&self, b: &mut Builder, drive: Id, feedback: Id, cell: Id) -> Result<Vec<Id>> {
-        let sums = b.add(drive, feedback)?;
+    fn lstm(&self, b: &mut Builder, sums: Id, cell: Id) -> Result<Vec<Id>> {
         let sums = self.split(b, sums, 4)?;
         let gate = |b: &mut Builder, index: usize, cell| {
             let peep = self.peepholes.as_ref().map(|weights| b.mul(weights[index], cell));

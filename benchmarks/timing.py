@@ -1,10 +1,10 @@
 """How every benchmark takes a time."""
 
 import multiprocessing
-import resource
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 
@@ -25,5 +25,5 @@ def median_seconds(job: Callable[[], Any]) -> float:
 
 
 def peak_mib() -> float:
-    """The most memory that this process has held."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """The most memory that this process has held. `getrusage` would count its parent's too."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024

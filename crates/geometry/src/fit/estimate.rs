@@ -5,6 +5,7 @@ use ndarray::{Array2, Array3, Axis, s};
 
 use super::basis::Basis;
 use super::regression::{Data, Pattern, solve};
+use super::smoothness::Choice;
 use super::trials::GROUPS;
 use super::whiten::whitening;
 use crate::resources::ensure_memory;
@@ -21,22 +22,16 @@ pub(super) struct Estimate {
 impl Estimate {
     pub fn new(
         data: &Data,
-        basis: &Basis,
-        cutoff: f64,
+        Choice { basis, cutoff, halves: sums, .. }: &Choice,
         whiten: bool,
         workers: &mut Workers,
     ) -> Result<Self> {
-        let (shape, penalties) = ((data.units(), basis.len()), basis.penalties(cutoff));
+        let (shape, penalties) = ((data.units(), basis.len()), basis.penalties(*cutoff));
         let numbers =
             6 * GROUPS * shape.0 * shape.1 + if whiten { 6 * shape.0 * shape.0 } else { 0 };
         ensure_memory((numbers * size_of::<f64>()) as f64, "this fit", |_| {
             "fit fewer units at a time".into()
         })?;
-        let sums = data.sums(
-            basis,
-            (0..2).map(|half| (half * GROUPS..(half + 1) * GROUPS).collect()),
-            workers,
-        )?;
         let grams = |pattern: &Pattern| -> Result<_> {
             Ok([data.gram(basis, &sums[0], pattern)?, data.gram(basis, &sums[1], pattern)?])
         };

@@ -16,8 +16,8 @@ mod whiten;
 
 use basis::Basis;
 use estimate::Estimate;
-use ndarray::{Array2, Axis, s};
-use pullback_jet::{Network, Tensor};
+use ndarray::{Array2, ArrayView2, s};
+use pullback_jet::{Graph, Network, NodeId, Precision, Tensor};
 use regression::Data;
 use support::Support;
 pub use table::{Columns, Recording};
@@ -28,6 +28,8 @@ use crate::{Geometry, Manifold, Model, Result, Sampling, Settings, Workers, ensu
 
 /// The name of a fit's one layer.
 const LAYER: &str = "response";
+/// The pairs of fits that one matrix product mixes.
+const PAIRS_AT_A_TIME: usize = 12;
 
 /// How to [`fit`].
 #[derive(Debug, Clone, PartialEq)]
@@ -80,10 +82,9 @@ pub fn fit(
     let design = Design::new(&manifold.coordinates, trials, options.seed)?;
     let data = Data::new(trials, &design)?;
     let choice = smoothness::cross_validate(&data, workers)?;
-    let basis = Basis::new(&design, choice.cutoff)?;
-    let estimate = Estimate::new(&data, &basis, choice.cutoff, options.whiten, workers)?;
+    let (estimate, basis) = (Estimate::new(&data, &choice, options.whiten, workers)?, choice.basis);
     Ok(Fit {
-        model: as_model(&basis, &estimate.pooled)?,
+        model: model_of(&basis, estimate.pooled.clone())?,
         support: Support::new(&design, trials.points, choice.cutoff.min(basis.highest_frequency())),
         manifold: manifold.clone(),
         options: options.clone(),
@@ -96,15 +97,18 @@ pub fn fit(
     })
 }
 
-/// The model with these coefficients, one row for each unit.
-fn as_model(basis: &Basis, coefficients: &Array2<f64>) -> Result<Model> {
-    let (mut graph, functions) = (basis.graph.clone(), basis.output);
-    let weights = graph.constant(Tensor::new(
-        coefficients.shape(),
-        coefficients.iter().copied().collect::<Vec<_>>(),
-    )?)?;
+/// The graph of the fits with these coefficients, one row for each, and their node.
+fn expansion(basis: &Basis, coefficients: Array2<f64>) -> Result<(Graph, NodeId)> {
+    let (mut graph, shape) = (basis.graph.clone(), coefficients.shape().to_vec());
+    let weights =
+        graph.constant(Tensor::new(&shape, coefficients.into_iter().collect::<Vec<_>>())?)?;
     let weights = graph.transpose(weights, &[1, 0])?;
-    let response = graph.matmul(functions, weights)?;
+    let fits = graph.matmul(basis.output, weights)?;
+    Ok((graph, fits))
+}
+
+fn model_of(basis: &Basis, coefficients: Array2<f64>) -> Result<Model> {
+    let (graph, response) = expansion(basis, coefficients)?;
     Ok(Model::from_network("fit", Network { graph, layers: vec![(LAYER.into(), response)] })
         .of_coordinates())
 }
@@ -132,7 +136,9 @@ impl Fit {
             fields: settings.fields.clone(),
             ..Settings::default()
         };
-        let mut geometry = self.measure_halves(&self.estimate.halves, &settings, workers)?;
+        let halves = self.estimate.halves.each_ref().map(|half| half.view());
+        let mut geometry =
+            self.measure_between(&halves, &[[vec![1.0], vec![1.0]]], &settings, workers)?;
         if self.options.bootstrap > 0 {
             self.add_intervals(&mut geometry, &settings, workers)?;
         }
@@ -140,22 +146,48 @@ impl Fit {
         Ok(geometry)
     }
 
-    /// The geometry whose inner products are a·b = |(a + b)/2|² − |(a − b)/2|².
-    fn measure_halves(
+    /// A layer for each pair of fits a and b, with the inner product a·b = |(a + b)/2|² − |(a − b)/2|².
+    /// A pair gives a as weights on the first half of the tables, and b as weights on the second.
+    fn measure_between(
         &self,
-        [a, b]: &[Array2<f64>; 2],
+        tables: &[ArrayView2<f64>],
+        pairs: &[[Vec<f64>; 2]],
         settings: &Settings,
         workers: &mut Workers,
     ) -> Result<Geometry> {
         // Each sign takes whole vectors of units.
-        let (units, padded) = (a.nrows(), a.nrows().next_multiple_of(8));
-        let mut both = Array2::zeros((2 * padded, a.len_of(Axis(1))));
-        both.slice_mut(s![..units, ..]).assign(&((a + b) / 2.0));
-        both.slice_mut(s![padded..padded + units, ..]).assign(&((a - b) / 2.0));
-        let mut model = as_model(&self.basis, &both)?;
+        let (units, padded) = (tables[0].nrows(), tables[0].nrows().next_multiple_of(8));
+        let mut stacked = Array2::zeros((tables.len() * padded, self.basis.len()));
+        for (n, table) in tables.iter().enumerate() {
+            stacked.slice_mut(s![n * padded..n * padded + units, ..]).assign(table);
+        }
+        // Each table is expanded once. Mixing the results is far less work than expanding each pair.
+        let (mut graph, fits) = expansion(&self.basis, stacked)?;
+        let (fits, mut layers) = (graph.reshape(fits, &[tables.len(), padded])?, Vec::new());
+        for pairs in pairs.chunks(PAIRS_AT_A_TIME) {
+            let row = |[a, b]: &[Vec<f64>; 2], sign: f64| -> Vec<f64> {
+                a.iter().map(|a| a / 2.0).chain(b.iter().map(|b| sign * b / 2.0)).collect()
+            };
+            let rows: Vec<_> =
+                pairs.iter().flat_map(|pair| [row(pair, 1.0), row(pair, -1.0)]).collect();
+            let weights =
+                graph.constant(Tensor::new(&[rows.len(), tables.len()], rows.concat())?)?;
+            let mixed = graph.matmul(weights, fits)?;
+            for n in 0..pairs.len() {
+                layers.push((layers.len().to_string(), graph.slice(mixed, 0, 2 * n, 1, 2)?));
+            }
+        }
+        let settings = Settings {
+            layers: Some(layers.iter().map(|layer| layer.0.clone()).collect()),
+            dtype: Some(Precision::Float64),
+            ..settings.clone()
+        };
+        let mut model = Model::from_network("fit", Network { graph, layers }).of_coordinates();
         model.is_signed = true;
-        let mut geometry = measure_with(Some(&model), &self.manifold, settings, workers)?;
-        geometry.layers[0].units = units;
+        let mut geometry = measure_with(Some(&model), &self.manifold, &settings, workers)?;
+        for layer in &mut geometry.layers {
+            (layer.name, layer.units) = (LAYER.into(), units);
+        }
         Ok(geometry)
     }
 }

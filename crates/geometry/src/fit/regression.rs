@@ -1,11 +1,12 @@
 //! Penalised least squares, from sums over parts of the trials. Memory does not grow with trials.
 
 use std::collections::BTreeMap;
+use std::ops::AddAssign;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nalgebra::{DMatrix, DMatrixViewMut};
 use ndarray::linalg::general_mat_mul;
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use super::basis::Basis;
 use super::trials::{Design, FEWEST_TRIALS, Trials};
@@ -13,6 +14,8 @@ use crate::{Error, Result, Workers, ensure};
 
 /// The trials that are multiplied at a time.
 const CHUNK: usize = 512;
+/// The columns of ΦᵀΦ that are computed at a time.
+const BAND: usize = 128;
 
 /// Units that miss the same trials, and so share a matrix.
 pub(super) struct Pattern {
@@ -40,6 +43,30 @@ pub(super) struct Sums {
     pub cross: Array2<f64>,
     /// Σy² for each unit.
     pub squares: Array1<f64>,
+}
+
+impl Sums {
+    /// The sums over some groups for a basis with no functions yet.
+    pub fn new(groups: Vec<usize>, units: usize) -> Self {
+        let (gram, cross) = (Array2::zeros((0, 0)), Array2::zeros((units, 0)));
+        Self { groups, gram, cross, squares: Array1::zeros(units) }
+    }
+
+    /// The sums over all trials of some parts, cut off or padded with zeros to so many functions.
+    pub fn merged<const N: usize>(parts: [&Self; N], functions: usize) -> Self {
+        let units = parts[0].squares.len();
+        let (mut gram, mut cross) =
+            (Array2::zeros((functions, functions)), Array2::zeros((units, functions)));
+        let (mut groups, mut squares) = (Vec::new(), Array1::zeros(units));
+        for part in parts {
+            let kept = functions.min(part.gram.nrows());
+            gram.slice_mut(s![..kept, ..kept]).add_assign(&part.gram.slice(s![..kept, ..kept]));
+            cross.slice_mut(s![.., ..kept]).add_assign(&part.cross.slice(s![.., ..kept]));
+            squares += &part.squares;
+            groups.extend(&part.groups);
+        }
+        Self { groups, gram, cross, squares }
+    }
 }
 
 /// Some trials: their numbers, the basis at them, and their centred responses.
@@ -133,34 +160,40 @@ impl<'a> Data<'a> {
         self.design.groups.len() as f64 * (basis.len() * (basis.len() + self.units())) as f64
     }
 
-    /// The sums for each of some sets of groups.
-    pub fn sums(
-        &self,
-        basis: &Basis,
-        parts: impl Iterator<Item = Vec<usize>>,
-        workers: &mut Workers,
-    ) -> Result<Vec<Sums>> {
-        let (functions, units) = (basis.len(), self.units());
-        let empty = |groups| Sums {
-            groups,
-            gram: Array2::zeros((functions, functions)),
-            cross: Array2::zeros((units, functions)),
-            squares: Array1::zeros(units),
-        };
-        let mut parts: Vec<_> = parts.map(empty).collect();
+    /// Brings sums up to a larger basis. Only the new functions' columns take any work.
+    pub fn extend(&self, basis: &Basis, parts: &mut [Sums], workers: &mut Workers) -> Result<()> {
         workers.run("fitting", self.operations(basis), parts.iter_mut(), |mut queue| {
             let stop = queue.stop;
-            queue.try_for_each(|Sums { groups, gram, cross, squares }| {
+            queue.try_for_each(|sums| {
+                let (old, new) = (sums.gram.nrows(), basis.len());
+                *sums = Sums::merged([&*sums], new);
+                let Sums { groups, gram, cross, squares } = sums;
                 self.visit(basis, groups, stop, |(_, phi, y)| {
-                    general_mat_mul(1.0, &phi.t(), &phi, 1.0, gram);
-                    general_mat_mul(1.0, &y.t(), &phi, 1.0, cross);
-                    y.rows()
-                        .into_iter()
-                        .for_each(|row| squares.zip_mut_with(&row, |sum, y| *sum += y * y));
-                })
+                    // ΦᵀΦ is symmetric, so each band of columns stops at the diagonal.
+                    for (start, end) in (old..new).step_by(BAND).map(|at| (at, new.min(at + BAND)))
+                    {
+                        let (rows, band) =
+                            (phi.slice(s![.., ..end]), phi.slice(s![.., start..end]));
+                        general_mat_mul(
+                            1.0,
+                            &rows.t(),
+                            &band,
+                            1.0,
+                            &mut gram.slice_mut(s![..end, start..end]),
+                        );
+                    }
+                    let added = phi.slice(s![.., old..]);
+                    general_mat_mul(1.0, &y.t(), &added, 1.0, &mut cross.slice_mut(s![.., old..]));
+                    for row in y.rows().into_iter().filter(|_| old == 0) {
+                        squares.zip_mut_with(&row, |sum, y| *sum += y * y);
+                    }
+                })?;
+                for i in old..new {
+                    (0..i).for_each(|j| gram[(i, j)] = gram[(j, i)]);
+                }
+                Ok(())
             })
-        })?;
-        Ok(parts)
+        })
     }
 
     /// ΦᵀΦ over the trials of a part that a pattern has. Its first entry is their number.

@@ -26,12 +26,17 @@ pub(super) struct Choice {
     /// The held-out variance explained at that cutoff, in all and for each unit.
     pub explained: f64,
     pub unit_explained: Vec<f64>,
+    /// The basis for that cutoff, and its sums over each half of the trials.
+    pub basis: Basis,
+    pub halves: [Sums; 2],
 }
 
 /// The sums over each fold, for a basis that grows as the cutoff does.
 struct Folds<'a> {
     data: &'a Data<'a>,
     basis: Basis,
+    /// For the first half of the trials and then the second, the share of each fold.
+    parts: Vec<Sums>,
     sums: Vec<Sums>,
 }
 
@@ -59,8 +64,15 @@ pub(super) fn cross_validate<'a>(data: &'a Data<'a>, workers: &mut Workers) -> R
     let errors = folds.errors(cutoff, &data.patterns, workers)?;
     let variances =
         folds.sums.iter().fold(Array1::<f64>::zeros(data.units()), |sum, fold| sum + &fold.squares);
+    let basis = Basis::new(data.design, cutoff)?;
+    let half = |half: usize| {
+        let parts: [_; FOLDS] = std::array::from_fn(|fold| &folds.parts[half * FOLDS + fold]);
+        Sums::merged(parts, basis.len())
+    };
     Ok(Choice {
         cutoff,
+        halves: [0, 1].map(half),
+        basis,
         explained: 1.0 - errors.sum() / variances.sum(),
         unit_explained: (1.0 - errors / variances).to_vec(),
     })
@@ -68,9 +80,24 @@ pub(super) fn cross_validate<'a>(data: &'a Data<'a>, workers: &mut Workers) -> R
 
 impl<'a> Folds<'a> {
     fn new(data: &'a Data<'a>, cutoff: f64, workers: &mut Workers) -> Result<Self> {
-        let basis = Basis::new(data.design, cutoff)?;
-        let folds = (0..FOLDS).map(|fold| (fold..2 * GROUPS).step_by(FOLDS).collect());
-        Ok(Self { data, sums: data.sums(&basis, folds, workers)?, basis })
+        let groups = |n: usize| {
+            (n % FOLDS..GROUPS).step_by(FOLDS).map(move |group| n / FOLDS * GROUPS + group)
+        };
+        let parts = (0..2 * FOLDS).map(|n| Sums::new(groups(n).collect(), data.units())).collect();
+        let mut folds =
+            Self { data, basis: Basis::new(data.design, cutoff)?, parts, sums: Vec::new() };
+        folds.catch_up(workers)?;
+        Ok(folds)
+    }
+
+    /// Brings the sums up to the basis.
+    fn catch_up(&mut self, workers: &mut Workers) -> Result<()> {
+        self.sums.clear();
+        self.data.extend(&self.basis, &mut self.parts, workers)?;
+        let fold =
+            |n: usize| Sums::merged([&self.parts[n], &self.parts[FOLDS + n]], self.basis.len());
+        self.sums = (0..FOLDS).map(fold).collect();
+        Ok(())
     }
 
     /// Each unit's squared error on held-out trials, and zero for those of other patterns.
@@ -81,9 +108,10 @@ impl<'a> Folds<'a> {
         workers: &mut Workers,
     ) -> Result<Array1<f64>> {
         if Basis::functions(self.data.design, cutoff).len() > self.basis.len() {
-            *self = Self::new(self.data, cutoff * STEP, workers)?;
+            self.basis = Basis::new(self.data.design, cutoff)?;
+            self.catch_up(workers)?;
         }
-        let Self { data, basis, sums } = &*self;
+        let Self { data, basis, sums, .. } = &*self;
         let penalties = basis.penalties(cutoff);
         let (size, mut errors) = (penalties.len(), Array1::zeros(data.units()));
         // A few patterns at a time, since each has a matrix for each fold.

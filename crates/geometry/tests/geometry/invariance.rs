@@ -5,7 +5,7 @@ use std::iter::repeat;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use pullback_geometry::Field::{Curvature, Metric};
-use pullback_jet::Precision;
+use pullback_jet::{Precision, Program, Streams};
 
 use crate::*;
 
@@ -75,7 +75,7 @@ fn float32_agrees_within_its_error_estimate_at_any_size() {
 }
 
 #[test]
-fn a_layer_too_large_for_point_lanes_has_the_same_geometry() {
+fn a_layer_measured_one_point_at_a_time_has_the_same_geometry() {
     // Each unit 2,501 times over, at 1/√2501 of the size, is the same surface.
     let (weights, bias, copies) = (normal(5, 1.0, &[4, 7]), normal(6, 0.5, &[7]), 2501);
     let repeated = |tensor: &Tensor, shape: &[usize]| {
@@ -93,6 +93,12 @@ fn a_layer_too_large_for_point_lanes_has_the_same_geometry() {
         3.0,
         factor,
     );
+    // A product of two jets makes the planner put units in the lanes, and this one adds nothing.
+    let Network { mut graph, layers } = large.lower(&[4], &["hidden".into()]).unwrap();
+    let norm = graph.matmul(Graph::INPUT, Graph::INPUT).unwrap();
+    let z = graph.combine(&[(1.0, layers[0].1), (0.0, norm)]).unwrap();
+    assert_eq!(Program::new(&graph, &[z], Streams::VALUE, 49).unwrap().block(), 1);
+    let large = Model::from_network("large", Network { graph, layers: vec![("hidden".into(), z)] });
     let [large, small] = [large, layer(weights, bias, Function::Tanh, 3.0, 1.0)]
         .map(|model| on_torus(&model, &Settings::on_grid(7)));
     assert_close(field(&large, Metric), field(&small, Metric), 1e-12);

@@ -34,19 +34,19 @@ pub(super) fn block_size(graph: &Graph, taps: &[NodeId], streams: Streams, point
         _ => false,
     });
     let fits_in_cache = nodes().all(|node| node.size() <= LARGEST_IN_CACHE);
-    let gains_from_sharing = || {
-        products.uses * (streams as f64) < FEWEST_USES as f64
-            && most_live_elements(graph, &computed) * streams * LINE_BYTES <= MOST_LIVE_BYTES
-    };
-    if needs_single_points || !(fits_in_cache || gains_from_sharing()) {
+    // The cache lines of points that there is memory for.
+    let room =
+        MOST_LIVE_BYTES / (most_live_elements(graph, &computed) * streams * LINE_BYTES).max(1);
+    let gains_from_sharing = room > 0 && products.uses * (streams as f64) < FEWEST_USES as f64;
+    if needs_single_points || !(fits_in_cache || gains_from_sharing) {
         return 1;
     }
 
     let largest = nodes().map(|node| node.size() * node.precision.bytes()).max().unwrap_or(0);
     let per_line = LINE_BYTES / nodes().map(|node| node.precision.bytes()).min().unwrap_or(1);
     let mut wanted = BLOCK_BYTES / (largest.max(1) * streams);
-    if products.weight_bytes > CACHED_WEIGHT_BYTES && fits_in_cache {
-        wanted = wanted.max(per_line * (LINES_PER_WEIGHT / streams));
+    if products.weight_bytes > CACHED_WEIGHT_BYTES {
+        wanted = wanted.max(per_line * room.min(LINES_PER_WEIGHT / streams));
     }
     1 << wanted.min(points).clamp(per_line, MOST_POINTS).ilog2()
 }

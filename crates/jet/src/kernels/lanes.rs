@@ -10,6 +10,9 @@ use fearless_simd::prelude::*;
 use super::memory::Span;
 use crate::Precision;
 
+/// The lanes of the widest vector.
+pub(super) const MOST_LANES: usize = 16;
+
 /// `f32` or `f64`.
 pub trait Real: SimdFloatElement + Send + Sync + 'static {
     /// Which of the two it is.
@@ -144,7 +147,7 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
     /// A scalar function of each lane, for functions too rare to deserve a vector form.
     #[inline(always)]
     fn map(self, function: impl Fn(f64) -> f64) -> Self {
-        let mut lanes = [Self::Scalar::default(); 16];
+        let mut lanes = [Self::Scalar::default(); MOST_LANES];
         self.store(&mut lanes);
         map_in_place(&mut lanes[..Self::LEN], &function);
         self.load(&lanes)
@@ -160,7 +163,8 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
     /// The vector that starts at an index, from numbers of either precision.
     #[inline(always)]
     fn read_converted<T: Real>(self, from: Span<T>, at: usize) -> Self {
-        let (start, mut lanes) = (from.part(at, Self::LEN).as_ptr(), [Self::Scalar::default(); 16]);
+        let (start, mut lanes) =
+            (from.part(at, Self::LEN).as_ptr(), [Self::Scalar::default(); MOST_LANES]);
         if T::PRECISION == Self::Scalar::PRECISION {
             // SAFETY: the types are the same, and `part` has checked that the numbers are there.
             return unsafe { start.cast::<Self>().read_unaligned() };

@@ -1,17 +1,12 @@
 //! The chain rule, for a function of each element.
 
-use std::cell::Cell;
-
 use super::Kernel;
 use super::lanes::{Lanes, Real};
 use super::memory::{Arena, Span};
 use super::operand::{Argument, Operand, Place, Task};
 use super::reverse::{ROW_VECTORS, RowLanes, Wide};
 use super::taylor::expand;
-use crate::{Function, Result, Streams, unrolled, with_lanes};
-
-/// The numbers of one stream that are expanded together, while in the first-level cache.
-const TILE: usize = 512;
+use crate::{Function, Result, Streams, with_lanes};
 
 pub(super) struct Pointwise<T> {
     function: Function,
@@ -35,59 +30,41 @@ impl<T: Real> Pointwise<T> {
 
     #[inline(always)]
     fn apply<V: RowLanes<Scalar = T>>(&self, zero: V, arena: Arena) {
-        let (slopes, bends) = arena.scratch::<T>()[..2 * TILE].split_at(TILE);
-        let (x, y) = (self.operand.stream(arena, 0), self.result.cells::<T>(arena));
-        let (streams, total) = (self.streams, self.len.next_multiple_of(Wide::<V>::LEN));
-        let strides = [self.operand.stride(), self.result.stride];
-        for start in (0..total).step_by(TILE) {
-            let (x, y, len) = (x.skip(start), &y[start..], TILE.min(total - start));
-            expand(Wide([zero; ROW_VECTORS]), self.function, x, len, [y, slopes, bends]);
-            let derivatives = [slopes, bends].map(Span::from);
-            unrolled!(streams for (0, false), (1, true), (2, false), (2, true), (3, true) => {
-                chain(zero, streams, strides, len, derivatives, x, y)
-            });
-        }
-    }
-}
-
-/// ∂ᵢy = f′ ∂ᵢx and ∂ᵢⱼy = f′ ∂ᵢⱼx + f″ ∂ᵢx ∂ⱼx, for `len` numbers of each stream. `y` may be `x`.
-#[inline(always)]
-fn chain<V: Lanes>(
-    zero: V,
-    streams: Streams,
-    [from, to]: [usize; 2],
-    len: usize,
-    [slopes, bends]: [Span<V::Scalar>; 2],
-    x: Span<V::Scalar>,
-    y: &[Cell<V::Scalar>],
-) {
-    let last = streams.count() - 1;
-    let (x, y) = (x.part(0, last * from + len), &y[..last * to + len]);
-    for at in (0..len / V::LEN).map(|vector| vector * V::LEN) {
-        let (slope, bend) = (zero.read(slopes, at), zero.read(bends, at));
-        for j in (0..streams.coordinates).rev() {
-            // SAFETY: each stream is below `count` and `at + LEN` is at most `len`, so every
-            // access is within the lengths that were checked.
-            unsafe {
-                let along_j = zero.read_unchecked(x, streams.first(j) * from + at);
-                let bent = bend * along_j;
-                for i in 0..if streams.second_order { j + 1 } else { 0 } {
-                    let along_i = zero.read_unchecked(x, streams.first(i) * from + at);
-                    let second = streams.second(i, j);
-                    bent.mul_add(along_i, slope * zero.read_unchecked(x, second * from + at))
-                        .write_unchecked(y, second * to + at);
+        let (zero, streams) = (Wide([zero; ROW_VECTORS]), self.streams);
+        let (len, last) = (self.len.next_multiple_of(Wide::<V>::LEN), streams.count() - 1);
+        let (from, to) = (self.operand.stride(), self.result.stride);
+        let x = self.operand.stream(arena, 0).part(0, last * from + len);
+        let y = &self.result.cells::<T>(arena)[..last * to + len];
+        // ∂ᵢy = f′ ∂ᵢx and ∂ᵢⱼy = f′ ∂ᵢⱼx + f″ ∂ᵢx ∂ⱼx. `y` may be `x`, so later streams go first.
+        expand(
+            zero,
+            self.function,
+            x,
+            len,
+            #[inline(always)]
+            move |at, [value, slope, bend]| {
+                // SAFETY: no stream is past the last, and `expand` stays within `len`, so every access
+                // is within the lengths that were checked.
+                unsafe {
+                    value.write_unchecked(y, at);
+                    for j in (0..streams.coordinates).rev() {
+                        let along_j = zero.read_unchecked(x, streams.first(j) * from + at);
+                        let (bent, seconds) = (bend * along_j, streams.second(0, j));
+                        for i in 0..if streams.second_order { j + 1 } else { 0 } {
+                            let along_i = zero.read_unchecked(x, streams.first(i) * from + at);
+                            let second = zero.read_unchecked(x, (seconds + i) * from + at);
+                            bent.mul_add(along_i, slope * second)
+                                .write_unchecked(y, (seconds + i) * to + at);
+                        }
+                        (slope * along_j).write_unchecked(y, streams.first(j) * to + at);
+                    }
                 }
-                (slope * along_j).write_unchecked(y, streams.first(j) * to + at);
-            }
-        }
+            },
+        );
     }
 }
 
 impl<T: Real> Kernel for Pointwise<T> {
-    /// f′ and f″ for one tile.
-    fn scratch_bytes(&self) -> usize {
-        2 * TILE * size_of::<T>()
-    }
     fn run(&self, arena: Arena) {
         with_lanes!(T, zero => self.apply(zero, arena))
     }

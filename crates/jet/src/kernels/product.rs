@@ -258,9 +258,9 @@ impl<T: Real> Pass<'_, T> {
             let mut width = columns.len().min(widest);
             if packed {
                 width = (1..width).find(|&n| columns[n].b != first.b + n * V::LEN).unwrap_or(width);
-            } else if columns.len() < 2 * widest {
+            } else if (widest + 1..2 * widest).contains(&columns.len()) {
                 // Two even tiles keep more sums in flight than a whole one and a sliver.
-                width = columns.len().div_ceil(columns.len().div_ceil(widest));
+                width = columns.len().div_ceil(2);
             }
             macro_rules! tile {
                 ($width:literal) => {{

@@ -3,7 +3,6 @@
 //! The derivatives keep their relative accuracy in the tails. tanh′ is 4e⁻²ˣ / (1 + e⁻²ˣ)², not
 //! 1 − tanh², because saturated units still decide the shape of a layer.
 
-use std::cell::Cell;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use super::lanes::Lanes;
@@ -14,15 +13,15 @@ use crate::{Function, apart};
 /// f, f′ and f″.
 type Taylor<V> = [V; 3];
 
-/// Writes f, f′ and f″ of the first `len` numbers of `x`, which are whole vectors. With fewer
-/// than three outputs, the higher derivatives are not computed.
+/// Hands f, f′ and f″ to `take`, with their place, for each vector among the first `len` numbers of
+/// `x`. Derivatives that it does not use are not computed.
 #[inline(always)]
-pub(crate) fn expand<V: Lanes, const ORDERS: usize>(
+pub(crate) fn expand<V: Lanes>(
     zero: V,
     function: Function,
     x: Span<V::Scalar>,
     len: usize,
-    out: [&[Cell<V::Scalar>]; ORDERS],
+    take: impl Fn(usize, Taylor<V>) + Copy,
 ) {
     let one = zero + 1.0;
     // The choice of function stands outside the loop.
@@ -30,13 +29,10 @@ pub(crate) fn expand<V: Lanes, const ORDERS: usize>(
         ($x:ident; $($function:pat => $rule:expr,)*) => {
             match function {
                 $($function => apart!(zero => {
-                    let (input, out) = (x.part(0, len), out.map(|cells| &cells[..len]));
+                    let (input, take) = (x.part(0, len), take);
                     for vector in 0..len / V::LEN {
                         let $x = zero.read(input, vector * V::LEN);
-                        let taylor: Taylor<V> = $rule;
-                        for order in 0..ORDERS {
-                            taylor[order].write(out[order], vector * V::LEN);
-                        }
+                        take(vector * V::LEN, $rule);
                     }
                 }),)*
             }

@@ -77,13 +77,34 @@ macro_rules! expand_as {
             with_lanes!($type, zero => {
                 let (zero, x) = (Wide([zero; ROW_VECTORS]), out[0]);
                 match out.get(2) {
-                    None => expand(zero, function, x.into(), x.len(), [x, out[1]]),
-                    Some(&bends) => expand(zero, function, x.into(), x.len(), [x, out[1], bends]),
+                    None => expand_into(zero, function, [x, out[1]]),
+                    Some(&bends) => expand_into(zero, function, [x, out[1], bends]),
                 }
             })
         }
     };
 }
+/// Replaces the first of `out` by a function of it, and writes its derivatives to the others.
+#[inline(always)]
+fn expand_into<V: Lanes, const ORDERS: usize>(
+    zero: V,
+    function: Function,
+    out: [&[Cell<V::Scalar>]; ORDERS],
+) {
+    expand(
+        zero,
+        function,
+        out[0].into(),
+        out[0].len(),
+        #[inline(always)]
+        move |at, taylor| {
+            for order in 0..ORDERS {
+                taylor[order].write(out[order], at);
+            }
+        },
+    );
+}
+
 expand_as!(expand_single, f32);
 expand_as!(expand_double, f64);
 

@@ -1,6 +1,7 @@
 """How every benchmark takes a time."""
 
 import multiprocessing
+import multiprocessing.pool
 import statistics
 import time
 from collections.abc import Callable
@@ -8,16 +9,20 @@ from pathlib import Path
 from typing import Any
 
 
+def process() -> multiprocessing.pool.Pool:
+    """A fresh process, where nothing has been imported or allocated."""
+    return multiprocessing.get_context("spawn").Pool(1)
+
+
 def alone(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function in a fresh process, where nothing else has been imported or allocated."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
+    with process() as pool:
         return pool.apply(function, arguments)
 
 
-def median_seconds(job: Callable[[], Any]) -> float:
-    """Over at least three runs, and up to fifty that fit in a second."""
+def median_seconds(job: Callable[[], Any], runs: int = 3, within: float = 1) -> float:
+    """Over at least so many runs, and up to fifty that fit within so many seconds."""
     seconds: list[float] = []
-    while len(seconds) < 3 or (sum(seconds) < 1 and len(seconds) < 50):
+    while len(seconds) < runs or (sum(seconds) < within and len(seconds) < 50):
         start = time.perf_counter()
         job()
         seconds.append(time.perf_counter() - start)

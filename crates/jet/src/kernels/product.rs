@@ -199,9 +199,14 @@ impl Product {
             b.part(0, self.last[1] + V::LEN),
             &c[..self.last[2] + V::LEN],
         );
-        for Block { c, columns, pieces, adds } in &self.blocks {
+        let origin =
+            |block: &Block| self.columns[block.columns.start].b + self.pieces[block.pieces.start].b;
+        for (block, next) in self.blocks.iter().zip(self.blocks.iter().cycle().skip(1)) {
+            let Block { c, columns, pieces, adds } = block;
+            let to_next_block = origin(next).wrapping_sub(origin(block));
             let (pieces, columns) = (&self.pieces[pieces.clone()], &self.columns[columns.clone()]);
-            let pass = Pass { pieces, c: *c, adds: *adds, depth: self.depth, matrices };
+            let pass =
+                Pass { pieces, c: *c, adds: *adds, depth: self.depth, matrices, to_next_block };
             let mut rows = &self.rows[..];
             while !rows.is_empty() {
                 rows = match rows.len() {
@@ -222,6 +227,16 @@ struct Pass<'a, T> {
     adds: bool,
     depth: Depth,
     matrices: (Span<'a, T>, Span<'a, T>, &'a [Cell<T>]),
+    /// The step through B from this block to the next, which may wrap.
+    to_next_block: usize,
+}
+
+/// Which side is packed, and how far past each read of it lies a number that is needed later.
+/// Weights may come from main memory, and asking for them early hides the wait.
+#[derive(Clone, Copy)]
+enum Packed {
+    A { ahead: usize },
+    B { ahead: usize },
 }
 
 impl<T: Real> Pass<'_, T> {
@@ -236,24 +251,26 @@ impl<T: Real> Pass<'_, T> {
         let Some((rows, rest)) = rows.split_first_chunk::<M>() else { return &[] };
         // One side is nearly always packed. Saying so spares the registers that its offsets take.
         if (0..M).all(|m| rows[m].a == rows[0].a + m) {
-            let next = rest.first().map_or(rows[0].a, |row| row.a);
-            apart!(zero => self.tiles::<V, M>(zero, std::array::from_fn(|m| Row { a: rows[0].a + m, ..rows[m] }), columns, Some(next)));
+            let ahead = rest.first().map_or(0, |next| next.a.wrapping_sub(rows[0].a));
+            apart!(zero => self.tiles::<V, M>(zero, std::array::from_fn(|m| Row { a: rows[0].a + m, ..rows[m] }), columns, Packed::A { ahead }));
         } else {
-            apart!(zero => self.tiles::<V, M>(zero, *rows, columns, None));
+            // Each sweep asks for another of a tile's vectors.
+            let ahead =
+                self.to_next_block.wrapping_add(rest.len() / M % Tile::of(zero).columns * V::LEN);
+            apart!(zero => self.tiles::<V, M>(zero, *rows, columns, Packed::B { ahead }));
         }
         rest
     }
 
-    /// If A is packed, `next_panel` is where its next rows start. Otherwise B is taken to be packed.
     #[inline(always)]
     fn tiles<V: Lanes<Scalar = T>, const M: usize>(
         &self,
         zero: V,
         rows: [Row; M],
         mut columns: &[Column],
-        next_panel: Option<usize>,
+        side: Packed,
     ) {
-        let (widest, packed) = (Tile::of(zero).columns, next_panel.is_none());
+        let (widest, packed) = (Tile::of(zero).columns, matches!(side, Packed::B { .. }));
         while let [first, ..] = columns {
             let mut width = columns.len().min(widest);
             if packed {
@@ -268,7 +285,7 @@ impl<T: Real> Pass<'_, T> {
                         b: if packed { first.b + n * V::LEN } else { columns[n].b },
                         ..columns[n]
                     };
-                    self.tile::<V, M, $width>(zero, rows, std::array::from_fn(place), next_panel)
+                    self.tile::<V, M, $width>(zero, rows, std::array::from_fn(place), side)
                 }};
             }
             match width {
@@ -287,7 +304,7 @@ impl<T: Real> Pass<'_, T> {
         zero: V,
         rows: [Row; M],
         columns: [Column; N],
-        next_panel: Option<usize>,
+        side: Packed,
     ) {
         let ((a, b, c), depth, mut sums) = (self.matrices, self.depth, [[zero; N]; M]);
         // Indexing by constants keeps the sums in registers.
@@ -310,8 +327,9 @@ impl<T: Real> Pass<'_, T> {
         for piece in self.pieces {
             for d in 0..piece.len {
                 let (in_a, in_b) = (piece.a + d * depth.a, piece.b + d * depth.b);
-                if let Some(next_panel) = next_panel {
-                    a.prefetch(next_panel + in_a);
+                match side {
+                    Packed::A { ahead } => a.prefetch((rows[0].a + in_a).wrapping_add(ahead)),
+                    Packed::B { ahead } => b.prefetch((columns[0].b + in_b).wrapping_add(ahead)),
                 }
                 let mut vectors = [zero; N];
                 for n in 0..N {

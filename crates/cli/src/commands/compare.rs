@@ -41,10 +41,9 @@ impl Compare {
                 );
             }
         };
+        let mut written = self.out.prepare(["comparison.npz", "comparison.png"])?.to_vec();
         let comparison = compare(&a, &b, &mut self.threads.workers())?;
         terminal::print(&comparison);
-
-        let mut written = self.out.prepare(["comparison.npz", "comparison.png"])?.to_vec();
         comparison.save(&written[0])?;
         let names = paths.map(|path| path.display().to_string());
         comparison_figure(&comparison, [&names[0], &names[1]]).save(&written[1])?;

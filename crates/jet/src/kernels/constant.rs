@@ -83,3 +83,22 @@ impl Constant<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_elements_are_packed_once() -> Result<()> {
+        let (mut graph, shelf) = (Graph::new(&[1])?, Shelf::default());
+        let weights = graph.constant(Tensor::new(&[2, 2], vec![1.0, 2.0, 3.0, 4.0])?)?;
+        let turned = [graph.transpose(weights, &[1, 0])?, graph.transpose(weights, &[1, 0])?];
+        let mut packed = Vec::new();
+        for id in [weights, turned[0], weights, turned[1]] {
+            let constant = Constant { graph: &graph, id, shelf: &shelf };
+            constant.packed::<f64>(Layout::RowMajor, 4, |_, _| packed.push(id))?;
+        }
+        assert_eq!(packed, [weights, turned[0]]);
+        Ok(())
+    }
+}

@@ -65,7 +65,10 @@ fn unroll(c: &Call, b: &mut Builder, design: Design) -> Result<Vec<Id>> {
         let cell = Cell::new(c, b, design, direction, units, functions)?;
 
         let initial = |index: usize| match c.optional(5 + index)? {
-            Some(given) => b.index(given, time_axis, direction),
+            Some(given) => {
+                let state = b.index(given, time_axis, direction)?;
+                b.broadcast(state, &[batch, units])
+            }
             None => b.filled(&[batch, units], 0.0),
         };
         let mut state = (0..states).map(initial).collect::<Result<Vec<_>>>()?;

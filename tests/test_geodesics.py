@@ -67,6 +67,8 @@ def test_figures_say_how_much_they_show(k):
     manifold = pb.Manifold({name: pb.Interval(0, 1) for name in names}, [*names, "u^2"])
     path = pb.Representation(None, manifold).geodesic([0.1] * k, [0.8] * k)
     assert "100% of the variance" in path.figure().to_svg()
+    with pytest.raises(pb.InputError, match="takes two layers"):
+        path.figure("relative_stretch")
 
 
 def test_compare():

@@ -35,6 +35,12 @@ impl PortraitOptions {
 
 /// Draws a layer's chart beside the layer in its top three principal components.
 pub fn portrait_figure(portrait: &Portrait, options: &PortraitOptions) -> Result<Figure> {
+    if options.field == Quantity::RelativeStretch {
+        return Err(Error::invalid(
+            "the relative stretch takes two layers, and this figure is of one",
+            "colour it by \"stretch\", or plot the relative stretch from a result of `measure`",
+        ));
+    }
     let Portrait { geometry, components } = portrait;
     let fields =
         FigureOptions { fields: vec![options.field], columns: Some(1), ..FigureOptions::default() };

@@ -22,6 +22,7 @@ mod representation;
 mod resources;
 mod result;
 mod sampling;
+mod seams;
 pub mod text;
 mod window;
 mod workers;

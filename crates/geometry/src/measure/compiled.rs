@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use pullback_jet::{Graph, Precision, Program, Streams};
 
 use super::Settings;
+use crate::seams::check_seams;
 use crate::{Ambient, Manifold, Model, Pipeline, Result};
 
 /// A pipeline with its weights packed. Making one can take longer than a small measurement.
@@ -47,6 +48,7 @@ impl Compiled {
         let mut pipeline = Pipeline::new(model, manifold, layers.as_deref(), dtype, ambient)?;
         (pipeline.graph, pipeline.taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
         let program = Program::new(&pipeline.graph, &pipeline.taps, streams, points)?;
+        check_seams(manifold, &pipeline, &program)?;
         let multiply_adds = pipeline.graph.multiply_adds(&pipeline.taps);
         let compiled =
             Arc::new(Self { pipeline, program, multiply_adds, manifold: embedding, request });

@@ -1,5 +1,7 @@
 //! The box of coordinates, with its seams and ends.
 
+use std::borrow::Cow;
+
 use ndarray::ArrayView2;
 
 use crate::{Coordinate, Error, Result, ensure};
@@ -73,10 +75,14 @@ impl Chart<'_> {
     }
 
     /// Brings periodic coordinates into their ranges.
-    pub fn wrap(self, points: &mut [f64]) {
-        for (x, c) in points.iter_mut().zip(self.0.iter().cycle()).filter(|(_, c)| c.periodic) {
-            *x = c.low + (*x - c.low).rem_euclid(c.length());
+    pub fn wrapped(self, points: &[f64]) -> Cow<'_, [f64]> {
+        if self.0.iter().all(|c| !c.periodic) {
+            return points.into();
         }
+        let wrap = |(&x, c): (&f64, &Coordinate)| {
+            if c.periodic { c.low + (x - c.low).rem_euclid(c.length()) } else { x }
+        };
+        points.iter().zip(self.0.iter().cycle()).map(wrap).collect()
     }
 
     /// A user's vectors, one after another.

@@ -179,8 +179,8 @@ impl Lattice {
 
     /// The vertices around a point, with their distances from it.
     fn around(&self, point: &[f64]) -> impl Iterator<Item = (usize, f32)> {
-        let (mut wrapped, mut at) = (point.to_vec(), [0.0; MAX_LATTICE_DIMENSION]);
-        Chart(&self.coordinates).wrap(&mut wrapped);
+        let (wrapped, mut at) =
+            (Chart(&self.coordinates).wrapped(point), [0.0; MAX_LATTICE_DIMENSION]);
         for (i, coordinate) in self.coordinates.iter().enumerate() {
             at[i] = (wrapped[i] - coordinate.low) / coordinate.length() * self.cells as f64 - 0.5;
         }

@@ -33,7 +33,8 @@ use search::Search;
 pub use tangents::Along;
 
 use crate::resources::ensure_memory;
-use crate::{Ambient, Manifold, Model, Pipeline, Result, Sampling, Workers, ensure};
+use crate::seams::check_seams;
+use crate::{Ambient, Coordinate, Manifold, Model, Pipeline, Result, Sampling, Workers, ensure};
 
 /// The points that are evaluated together along a path.
 const BLOCK: usize = 16;
@@ -70,6 +71,8 @@ pub struct Representation {
     manifold: Manifold,
     pipeline: Pipeline,
     program: Program,
+    /// The coordinates, periodic where the layer must not be evaluated past their ends.
+    wrapping: Vec<Coordinate>,
     settings: RepresentationSettings,
     /// Built when the first path is asked for.
     lattice: OnceLock<Lattice>,
@@ -102,8 +105,10 @@ impl Representation {
         let units = pipeline.graph[pipeline.taps[0]].size();
         ensure!(units > 0, "the layer {layer:?} has no units", "name another layer");
         let streams = Streams { coordinates: k, second_order: true };
+        let program = Program::new(&pipeline.graph, &pipeline.taps, streams, BLOCK)?;
         Ok(Self {
-            program: Program::new(&pipeline.graph, &pipeline.taps, streams, BLOCK)?,
+            wrapping: check_seams(manifold, &pipeline, &program)?,
+            program,
             model: model.cloned(),
             manifold: manifold.clone(),
             pipeline,
@@ -133,7 +138,8 @@ impl Representation {
 
     /// The model's inputs at some points, along the first axis.
     pub fn inputs(&self, points: ArrayView2<f64>) -> Result<ArrayD<f64>> {
-        let inputs = self.manifold.embed(&self.chart().points(points)?)?;
+        let inputs =
+            self.manifold.embed(&Chart(&self.wrapping).wrapped(&self.chart().points(points)?))?;
         let shape = [&[points.nrows()], self.manifold.shape()].concat();
         Ok(ArrayD::from_shape_vec(shape, inputs).expect("there is an input for each point"))
     }
@@ -164,7 +170,7 @@ impl Representation {
     }
 
     fn probe<'a>(&'a self, stop: &'a AtomicBool) -> Result<Probe<'a>> {
-        Probe::new(&self.program, self.streams(true), stop)
+        Probe::new(&self.program, self.streams(true), Chart(&self.wrapping), stop)
     }
 
     fn search<'a>(&'a self, stop: &'a AtomicBool) -> Result<Search<'a>> {
@@ -203,7 +209,7 @@ impl Representation {
         let (run, mut metrics) = (4 * program.block(), vec![0.0; grid.count() * pair_count(k)]);
         let tasks = metrics.chunks_mut(run * pair_count(k)).enumerate();
         workers.run("surveying", self.operations(grid.count()), tasks, |queue| {
-            let mut probe = Probe::new(&program, streams, queue.stop)?;
+            let mut probe = Probe::new(&program, streams, Chart(&self.wrapping), queue.stop)?;
             for (index, metrics) in queue {
                 let mut points = vec![0.0; metrics.len() / pair_count(k) * k];
                 grid.write(coordinates, index * run, &mut points);

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use ndarray::Array2;
 use pullback_jet::{Jets, Program, Streams, Workspace, apart, pair_count, pair_index, with_lanes};
 
+use super::chart::Chart;
 use super::crease::{Unfolding, unfoldings};
 use crate::point::{Doubles, dot};
 use crate::{Error, Result};
@@ -14,6 +15,7 @@ pub(super) struct Probe<'a> {
     workspace: Workspace<'a>,
     streams: Streams,
     block: usize,
+    wrapping: Chart<'a>,
 }
 
 /// What the segments of a polyline become in the layer.
@@ -115,13 +117,18 @@ pub(super) fn squared_norm(v: &[f64], metric: impl Fn(usize, usize) -> f64) -> f
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(program: &'a Program, streams: Streams, stop: &'a AtomicBool) -> Result<Self> {
+    pub fn new(
+        program: &'a Program,
+        streams: Streams,
+        wrapping: Chart<'a>,
+        stop: &'a AtomicBool,
+    ) -> Result<Self> {
         let workspace = program.workspace()?.stopping_on(stop);
-        Ok(Self { workspace, streams, block: program.block() })
+        Ok(Self { workspace, streams, block: program.block(), wrapping })
     }
 
     fn jets(&mut self, points: &[f64]) -> Result<Jets<'_>> {
-        self.workspace.start(points);
+        self.workspace.start(&self.wrapping.wrapped(points));
         Ok(self.workspace.next_tap().ok_or(Error::Interrupted)?.1)
     }
 

@@ -41,8 +41,7 @@ impl Representation {
             }
             Ok(())
         })?;
-        chart.wrap(&mut points);
-        Ok(self.rows(points))
+        Ok(self.rows(chart.wrapped(&points).into()))
     }
 
     /// The velocities with which the shortest paths set out, each as long as its path. A row is

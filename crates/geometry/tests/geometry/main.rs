@@ -9,6 +9,7 @@ mod geodesics;
 mod invariance;
 mod kinks;
 mod running;
+mod seams;
 
 use ndarray::{Array2, ArrayD};
 use pullback_geometry::{

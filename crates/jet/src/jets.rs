@@ -148,8 +148,12 @@ impl<V: Lanes<Scalar = f64>> Group<'_, V> {
             };
         }
         for earlier in (0..count).step_by(PASS) {
-            for later in (earlier + PASS..count).step_by(4) {
-                apart!(self.zero => self.rectangle::<T, 4>(earlier, later, count, products));
+            // The sums of a rectangle must stay in registers.
+            for later in (earlier + PASS..count).step_by(if V::HAS_32_REGISTERS { 4 } else { 2 }) {
+                apart!(self.zero => match V::HAS_32_REGISTERS {
+                    true => self.rectangle::<T, 4>(earlier, later, count, products),
+                    false => self.rectangle::<T, 2>(earlier, later, count, products),
+                });
             }
         }
         values

@@ -77,6 +77,8 @@ pub trait Lanes: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self> 
         + Not<Output = Self::Mask>;
     /// The number of lanes.
     const LEN: usize;
+    /// Whether the processor has 32 registers for vectors, or only 16.
+    const HAS_32_REGISTERS: bool = size_of::<Self>() == 64 || cfg!(target_arch = "aarch64");
 
     /// One number in every lane.
     fn repeat(self, value: Self::Scalar) -> Self;

@@ -34,9 +34,8 @@ impl Tile {
 
     #[inline(always)]
     fn of<V: Lanes>(_: V) -> Self {
-        let has_32_registers = size_of::<V>() == 64 || cfg!(target_arch = "aarch64");
         // A tile that needs every register makes the compiler keep one of its sums in memory.
-        let columns = if has_32_registers { 4 } else { 2 };
+        let columns = if V::HAS_32_REGISTERS { 4 } else { 2 };
         Self { rows: 6, columns, lanes: V::LEN, vector_bytes: size_of::<V>() }
     }
 }

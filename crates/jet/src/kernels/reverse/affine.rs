@@ -103,8 +103,7 @@ fn product<V: Lanes>(
     out: &mut [Row<V>],
     merge: impl Fn(V, V) -> V + Copy,
 ) {
-    let has_32_registers = size_of::<V>() == 64 || cfg!(target_arch = "aarch64");
-    let done = match has_32_registers {
+    let done = match V::HAS_32_REGISTERS {
         true => tiles::<V, 4>(zero, weights, strides, x, out, 0, merge),
         false => tiles::<V, 2>(zero, weights, strides, x, out, 0, merge),
     };

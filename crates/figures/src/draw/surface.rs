@@ -108,28 +108,33 @@ fn paint(samples: &mut Array2<Option<Sample>>, corners: [Vertex; 3]) {
     if !total.is_normal() {
         return;
     }
-    let span = |d: usize, limit: usize| {
-        let (low, high) = (a[d].min(b[d]).min(c[d]), a[d].max(b[d]).max(c[d]));
-        low.ceil() as usize..(high as usize + 1).min(limit)
+    let (edges, share) = ([[b, c], [c, a], [a, b]], total.recip());
+    // The weight of each corner is linear along a row, and inside the triangle none is negative.
+    let slopes = edges.map(|[p, q]| (p[1] - q[1]) * share);
+    let extent = |d: usize| [a[d].min(b[d]).min(c[d]), a[d].max(b[d]).max(c[d])];
+    let span = |[low, high]: [f64; 2], limit: usize| {
+        low.ceil() as usize..((high + 1.0) as usize).min(limit)
     };
-    for y in span(1, samples.nrows()) {
-        for x in span(0, samples.ncols()) {
-            let at = [x as f64, y as f64];
-            let weights = [area(b, c, at), area(c, a, at), area(a, b, at)].map(|part| part / total);
-            let blend = |of: &dyn Fn(&Vertex) -> f64| dot(weights, corners.each_ref().map(of));
-            if weights.iter().any(|&weight| weight < -1e-9) {
-                continue;
-            }
-            let height = blend(&|corner| corner.at[2]) as f32;
+    let (heights, fractions) = ([a[2], b[2], c[2]], corners.map(|corner| corner.fraction));
+    let normals = [0, 1, 2].map(|d| corners.map(|corner| corner.normal[d]));
+    for y in span(extent(1), samples.nrows()) {
+        let starts = edges.map(|[p, q]| area(p, q, [0.0, y as f64]) * share);
+        let inside = starts.iter().zip(slopes).fold(extent(0), |[low, high], (start, slope)| {
+            let end = -(start + 1e-9) / slope;
+            if slope.is_sign_positive() { [low.max(end), high] } else { [low, high.min(end)] }
+        });
+        for x in span(inside, samples.ncols()) {
+            let weights = [0, 1, 2].map(|k| starts[k] + slopes[k] * x as f64);
+            let height = dot(weights, heights) as f32;
             if samples[[y, x]].is_some_and(|front| front.height >= height) {
                 continue;
             }
             // Beside a missing value, the nearest vertex decides, as a cell of a heat map would.
             let nearest =
                 (0..3).fold(0, |best, k| if weights[k] > weights[best] { k } else { best });
-            let blended = blend(&|corner| corner.fraction);
-            let fraction = if blended.is_nan() { corners[nearest].fraction } else { blended };
-            let normal = unit([0, 1, 2].map(|d| blend(&|corner| corner.normal[d])));
+            let blended = dot(weights, fractions);
+            let fraction = if blended.is_nan() { fractions[nearest] } else { blended };
+            let normal = unit(normals.map(|along| dot(weights, along)));
             let brightness = AMBIENT + (1.0 - AMBIENT) * dot(normal, LIGHT).abs();
             samples[[y, x]] =
                 Some(Sample { height, fraction: fraction as f32, brightness: brightness as f32 });
@@ -144,5 +149,5 @@ fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
 /// The vector at unit length, or zero if it has no direction.
 fn unit(vector: [f64; 3]) -> [f64; 3] {
     let length = dot(vector, vector).sqrt();
-    if length.is_normal() { vector.map(|component| component / length) } else { [0.0; 3] }
+    if length.is_normal() { vector.map(|component| component * length.recip()) } else { [0.0; 3] }
 }

@@ -29,7 +29,7 @@ CASES: dict[str, Callable[[int], Workload]] = {
     **{f"{name} points": more_points(name) for name in [*WORKLOADS, "three-torus", "lstm"]},
     "lstm steps": lambda times: lstm(0, 100, 200 * times, 16, 256),
     # Attention itself is quadratic in the tokens, but its memory need not be.
-    "attention tokens": lambda times: transformer(0, 128, 2, 300 * times, 2),
+    "attention tokens": lambda times: transformer(0, 128, 4, 300 * times, 2),
 }
 
 

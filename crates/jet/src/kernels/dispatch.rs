@@ -1,4 +1,4 @@
-//! Choosing the instruction set at run time, so that one portable build is fast everywhere.
+//! Asking at run time what the processor has, so that one portable build is fast everywhere.
 
 use std::sync::LazyLock;
 
@@ -46,6 +46,18 @@ impl InstructionSet {
     fn detect() -> Self {
         Self::Baseline(Level::new().as_neon().expect("every AArch64 processor has NEON"))
     }
+}
+
+/// The second-level cache that a core can count on. More than 1 MiB is not used.
+pub(super) fn second_level_cache_bytes() -> usize {
+    static KIB: LazyLock<u32> = LazyLock::new(|| {
+        cfg_select! {
+            // Intel and AMD both give the size in the upper half of this register.
+            target_arch = "x86_64" => std::arch::x86_64::__cpuid(0x8000_0006).ecx >> 16,
+            _ => 1024,
+        }
+    });
+    ((*KIB).clamp(256, 1024) as usize) << 10
 }
 
 /// Evaluates an expression as a function of its own. See [`Lanes::apart`](crate::Lanes::apart).

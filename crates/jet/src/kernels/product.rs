@@ -7,12 +7,11 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use super::dispatch::second_level_cache_bytes;
 use super::lanes::{Lanes, Real};
 use super::memory::Span;
 use crate::{apart, with_lanes};
 
-/// How much of B is used for all rows before moving on, to keep it in the second-level cache.
-const BLOCK_BYTES: usize = 448 << 10;
 /// The vectors of columns that a block of B should span, so that A is seldom read again.
 const BLOCK_COLUMNS: usize = 12;
 
@@ -154,8 +153,9 @@ impl Product {
 
     /// A later block goes on from the sums in C, so the cuts change no bit of the result.
     fn cut_into_blocks(&mut self, tile: Tile, job: &Job) {
-        let (depth, columns, vectors) =
-            (self.depth, self.columns.len(), BLOCK_BYTES / tile.vector_bytes);
+        // A block of B shares the cache with the next, which is being fetched, and with some of A.
+        let vectors = second_level_cache_bytes() * 7 / 16 / tile.vector_bytes;
+        let (depth, columns) = (self.depth, self.columns.len());
         let deepest = vectors / columns.clamp(1, BLOCK_COLUMNS);
         let (first, len) = (self.pieces.len(), even_share(depth.len, deepest));
         for (term, (a, b)) in job.terms.iter().enumerate() {

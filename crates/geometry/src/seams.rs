@@ -2,7 +2,7 @@
 
 use pullback_jet::{Program, Streams, Workspace};
 
-use crate::{Coordinate, Manifold, Pipeline, Result, ensure};
+use crate::{Coordinate, Embedding, Manifold, Pipeline, Result, ensure};
 
 /// The largest mismatch across a seam, as a share of what is compared. It lets 6.2832 pass for 2π.
 const TOLERANCE: f64 = 1e-4;
@@ -75,6 +75,10 @@ impl Loop {
 
 /// The usual case, which spares running the model.
 fn input_repeats(manifold: &Manifold, loops: &[Loop]) -> Result<bool> {
+    // A warp is periodic only over a full turn, and pictures are costly to sample.
+    if matches!(manifold.embedding, Embedding::Image { .. }) {
+        return Ok(true);
+    }
     let points = loops.iter().flat_map(|l| [&l.low, &l.inside, &l.beyond]).flatten();
     let inputs = manifold.embed(&points.copied().collect::<Vec<_>>())?;
     let size = inputs.len() / (3 * loops.len());

@@ -1,5 +1,6 @@
 """Pretrained models against PyTorch in float64. They are downloaded, so they run on request:
 
+uv pip install --group examples
 PULLBACK_PRETRAINED=1 pytest tests/test_pretrained.py
 """
 

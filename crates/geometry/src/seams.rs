@@ -2,6 +2,7 @@
 
 use pullback_jet::{Program, Streams, Workspace};
 
+use crate::linear::dot;
 use crate::{Coordinate, Embedding, Manifold, Pipeline, Result, ensure};
 
 /// The largest mismatch across a seam, as a share of what is compared. It lets 6.2832 pass for 2π.
@@ -101,12 +102,12 @@ fn layers_at(workspace: &mut Workspace, point: &[f64]) -> Vec<Sample> {
     let mut samples = Vec::new();
     workspace.start(point);
     while let Some((tap, jets)) = workspace.next_tap() {
-        let stream = |s| (0..jets.units()).map(move |unit| jets.get(s, unit, 0));
-        let dot = |i, j| stream(streams.first(i)).zip(stream(streams.first(j))).map(|(a, b)| a * b);
+        let stream = |s| Vec::from_iter((0..jets.units()).map(|unit| jets.get(s, unit, 0)));
+        let tangents = Vec::from_iter((0..point.len()).map(|i| stream(streams.first(i))));
         let pairs = (0..point.len()).flat_map(|j| (0..=j).map(move |i| (i, j)));
-        let metric = pairs.map(|(i, j)| dot(i, j).sum()).collect();
+        let metric = pairs.map(|(i, j)| dot(&tangents[i], &tangents[j])).collect();
         samples.resize_with(samples.len().max(tap + 1), Sample::default);
-        samples[tap] = Sample { value: stream(0).collect(), metric, noise: jets.noise() };
+        samples[tap] = Sample { value: stream(0), metric, noise: jets.noise() };
     }
     samples
 }

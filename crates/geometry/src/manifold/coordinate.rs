@@ -35,6 +35,15 @@ impl Coordinate {
         self.high - self.low
     }
 
+    /// The same point of a circle within the range. An interval's points are left as they are.
+    #[inline]
+    pub fn wrap(&self, x: f64) -> f64 {
+        match self.periodic && !(self.low..self.high).contains(&x) {
+            true => self.low + (x - self.low).rem_euclid(self.length()),
+            false => x,
+        }
+    }
+
     /// The centre of one of `count` equal cells.
     #[inline]
     pub fn cell_centre(&self, cell: usize, count: usize) -> f64 {

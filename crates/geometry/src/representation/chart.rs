@@ -79,10 +79,7 @@ impl Chart<'_> {
         if self.0.iter().all(|c| !c.periodic) {
             return points.into();
         }
-        let wrap = |(&x, c): (&f64, &Coordinate)| {
-            if c.periodic { c.low + (x - c.low).rem_euclid(c.length()) } else { x }
-        };
-        points.iter().zip(self.0.iter().cycle()).map(wrap).collect()
+        points.iter().zip(self.0.iter().cycle()).map(|(&x, c)| c.wrap(x)).collect()
     }
 
     /// A user's vectors, one after another.

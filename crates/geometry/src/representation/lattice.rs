@@ -179,10 +179,11 @@ impl Lattice {
 
     /// The vertices around a point, with their distances from it.
     fn around(&self, point: &[f64]) -> impl Iterator<Item = (usize, f32)> {
-        let (wrapped, mut at) =
-            (Chart(&self.coordinates).wrapped(point), [0.0; MAX_LATTICE_DIMENSION]);
+        let mut at = [0.0; MAX_LATTICE_DIMENSION];
         for (i, coordinate) in self.coordinates.iter().enumerate() {
-            at[i] = (wrapped[i] - coordinate.low) / coordinate.length() * self.cells as f64 - 0.5;
+            at[i] = (coordinate.wrap(point[i]) - coordinate.low) / coordinate.length()
+                * self.cells as f64
+                - 0.5;
         }
         let nearest = at.map(|x| x.round() as i32);
         offsets(point.len(), if point.len() == 2 { 2 } else { 1 }).filter_map(move |offset| {

@@ -7,7 +7,6 @@ use ndarray::{ArrayD, ArrayViewD, Axis, Zip};
 use pullback_geometry::{Error, Field, Geometry, Layer, Result, ensure};
 
 use crate::Task;
-use crate::task::wrap;
 
 /// A point is near a boundary within this share of the greatest distance from one.
 const NEAR: f64 = 0.2;
@@ -53,7 +52,7 @@ pub fn boundary_stretch(geometry: &Geometry, task: &Task) -> Result<Vec<Boundary
     );
     let zone = |point: ndarray::ArrayView1<f64>| {
         let point: Vec<_> =
-            rule.bits.iter().zip(point).map(|(bit, &x)| wrap(&bit.coordinate, x)).collect();
+            rule.bits.iter().zip(point).map(|(bit, &x)| bit.coordinate.wrap(x)).collect();
         let depths = rule.bits.iter().zip(&point).map(|(bit, &x)| bit.depth(x)).enumerate();
         let mut not_far = depths.filter(|&(_, depth)| depth <= FAR);
         let pattern = rule.pattern(&point);

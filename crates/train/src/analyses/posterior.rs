@@ -7,7 +7,7 @@ use pullback_geometry::Result;
 
 use crate::Task;
 use crate::recipe::check_size;
-use crate::task::{Bit, check_points, wrap};
+use crate::task::{Bit, check_points};
 
 /// P(low < η < high) for a standard normal η, taken from the nearer tail to keep its digits.
 fn normal_mass(low: f64, high: f64) -> f64 {
@@ -41,7 +41,7 @@ fn bit_posterior(bit: &Bit, seen: f64, sigma: f64) -> f64 {
     let [low, boundary, high] = [axis.low, bit.boundary, axis.high].map(|x| (x - seen) / sigma);
     match normal_mass(boundary, high) / normal_mass(low, high) {
         // There is no noise, or the point lies so far past an end that it settles the matter.
-        share if share.is_nan() => f64::from(bit.switch.is_on(wrap(axis, seen))),
+        share if share.is_nan() => f64::from(bit.switch.is_on(axis.wrap(seen))),
         share => share,
     }
 }

@@ -11,7 +11,7 @@ pub use manifolds::product_manifold;
 use ndarray::{Array1, ArrayView1, ArrayView2};
 use pullback_geometry::{Coordinate, Error, Manifold, Result, ensure};
 use pullback_jet::{Graph, NodeId};
-pub(crate) use rule::{Bit, Rule, pattern, wrap};
+pub(crate) use rule::{Bit, Rule, pattern};
 
 use crate::random::low_discrepancy;
 
@@ -153,7 +153,7 @@ impl Task {
         for (Bit { coordinate: axis, .. }, &[low, high]) in
             rule.bits.iter().zip(ranges.iter().cycle())
         {
-            let (name, start) = (&axis.name, wrap(axis, low).max(axis.low));
+            let (name, start) = (&axis.name, axis.wrap(low).max(axis.low));
             let end = match axis.periodic {
                 true => start + (high - low).min(axis.length()),
                 false => high.min(axis.high),
@@ -250,7 +250,7 @@ impl Task {
     pub(crate) fn wrap(&self, points: &mut [f64]) {
         if let Some(manifold) = &self.manifold {
             let axes = manifold.coordinates.iter().cycle();
-            points.iter_mut().zip(axes).for_each(|(x, axis)| *x = wrap(axis, *x));
+            points.iter_mut().zip(axes).for_each(|(x, axis)| *x = axis.wrap(*x));
         }
     }
 

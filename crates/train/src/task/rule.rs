@@ -21,7 +21,7 @@ pub(crate) struct Switch {
 }
 
 impl Switch {
-    /// The bit at a value that has been [wrapped](wrap).
+    /// The bit at a value that has been [wrapped](Coordinate::wrap).
     #[inline(always)]
     pub fn is_on(self, x: f64) -> bool {
         self.starts_on ^ (x >= self.edges[0]) ^ (x >= self.edges[1])
@@ -43,7 +43,7 @@ impl Bit {
     pub fn new(coordinate: &Coordinate, alpha: f64) -> Self {
         let half = coordinate.length() / 2.0;
         let start = if coordinate.periodic { coordinate.low } else { coordinate.low + half };
-        let boundary = wrap(coordinate, start + alpha);
+        let boundary = coordinate.wrap(start + alpha);
         let starts_on = coordinate.periodic && boundary >= coordinate.low + half;
         let other = match (coordinate.periodic, starts_on) {
             (false, _) => f64::INFINITY,
@@ -62,15 +62,6 @@ impl Bit {
             return 2.0 * phase.min(1.0 - phase);
         }
         (x - self.boundary) / (if self.switch.is_on(x) { high } else { low } - self.boundary)
-    }
-}
-
-/// The same point of a circle within the coordinate's range. Intervals are left as they are.
-#[inline]
-pub(crate) fn wrap(coordinate: &Coordinate, x: f64) -> f64 {
-    match coordinate.periodic && !(coordinate.low..coordinate.high).contains(&x) {
-        true => coordinate.low + (x - coordinate.low).rem_euclid(coordinate.length()),
-        false => x,
     }
 }
 

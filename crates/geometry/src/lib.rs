@@ -31,8 +31,8 @@ pub use arrays::{result_file, save_arrays};
 pub use compare::{Comparison, ComparisonMaps, compare, compare_layers};
 pub use components::{PrincipalComponents, principal_components};
 pub use error::{Error, Result};
-pub use files::{abandon_writes, check_writable, read_numbers, read_toml, write_atomically};
-pub use fit::{Columns, Fit, FitOptions, Recording, Trials, fit};
+pub use files::*;
+pub use fit::*;
 pub use jet::{Jet, jet};
 pub use manifold::{
     Coordinate, Edge, Embedding, ImageOptions, Manifold, ManifoldInfo, Warp, evaluate_constant,
@@ -41,8 +41,8 @@ pub use manifold::{
 pub use measure::{Assembly, Checkpoint, Measurement, Settings, measure, measure_with};
 pub use model::{Ambient, LayerListing, Model};
 pub use pipeline::Pipeline;
-pub use representation::{Along, Geodesic, Portrait, Representation, RepresentationSettings};
-pub use resources::ensure_memory;
-pub use result::{Field, Geometry, Layer, Resolution, Status, Summary};
+pub use representation::*;
+pub use resources::*;
+pub use result::*;
 pub use sampling::Sampling;
-pub use workers::{Progress, Queue, Workers};
+pub use workers::*;

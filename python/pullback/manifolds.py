@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback import _arguments, _native
@@ -59,9 +60,11 @@ def image(
 ) -> Manifold:
     """Smooth warps of a picture, as inputs of shape (channels, height, width).
 
+    A model that takes its channels last gets them there.
+
     Args:
-        picture: A PNG or JPEG file, or an array (channels, height, width). Files and arrays of
-            unsigned integers run from 0 to 1.
+        picture: A PNG or JPEG file, or an array (channels, height, width). Files, and arrays
+            of uint8 or uint16, run from 0 to 1.
         size: The model's height and width. The picture is resized to cover them, and cropped.
         crop: The share of the picture's shorter side that is shown, as in timm's `crop_pct`.
         mean: The model's normalisation: what is subtracted from each channel.
@@ -95,9 +98,8 @@ def _pixels(picture: Any) -> Array:
     pixels = _arguments.array("the picture", picture)
     if pixels.ndim not in (2, 3):
         raise _arguments.refusal("the picture's shape", pixels.shape, "(channels, height, width)")
-    white = {"uint8": 255, "uint16": 65535}.get(
-        str(getattr(picture, "dtype", "")).removeprefix("torch."), 1
-    )
+    stored = picture.dtype if hasattr(picture, "detach") else np.asarray(picture).dtype
+    white = {"uint8": 255, "uint16": 65535}.get(_arguments.dtype(stored) or "", 1)
     return pixels.reshape((1, *pixels.shape)[-3:]) / white
 
 

@@ -45,8 +45,12 @@ impl Pipeline {
             "name a layer, or leave the list out"
         );
         let (embedding, input) = manifold.graph();
-        let (mut graph, input) =
-            (embedding.clone(), if model.takes_coordinates { Graph::INPUT } else { input });
+        let mut graph = embedding.clone();
+        let input = match model.input_axes(manifold) {
+            _ if model.takes_coordinates => Graph::INPUT,
+            axes if axes.is_sorted() => input,
+            axes => graph.transpose(input, &axes)?,
+        };
         let (network, ambients) =
             model.lower_in(graph.shape(input), &names, ambient).map_err(blaming_the_manifold)?;
         let precision = dtype.unwrap_or_else(|| default_precision(&network));
@@ -89,7 +93,7 @@ fn blaming_the_manifold(error: Error) -> Error {
                 format!(
                     "the model's input {name:?} takes the shape {expected}, and the manifold gives {given:?}"
                 ),
-                "use a manifold of this model's inputs: a span of some samples, warps of an image, or one formula for each number",
+                "use a manifold of this model's inputs: a span of some samples with their axes in the model's order, warps of an image, or one formula for each number",
             )
         }
         other => other,

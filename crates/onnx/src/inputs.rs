@@ -8,6 +8,7 @@ use crate::builder::{Builder, Id};
 use crate::data::{Kind, decode, encode};
 use crate::error::ensure;
 use crate::external::DataFiles;
+use crate::lower::Lowering;
 use crate::program::{Port, Program, SlotId, Source, tensor_type};
 use crate::proto::{Dimension, ModelProto, StringStringEntryProto, entry};
 use crate::{Error, Result};
@@ -17,6 +18,9 @@ const VARIED: &str = "pullback.varied";
 const UNBATCHED: &str = "pullback.unbatched";
 const LAYERS: &str = "pullback.layers";
 const FIXED: &str = "pullback.fixed.";
+
+/// The length of a symbolic axis, when the model is tried with no sample.
+const TRIAL_LENGTH: usize = 8;
 
 /// The user's choices.
 #[derive(Debug, Clone)]
@@ -102,16 +106,20 @@ impl Inputs {
 
     pub fn sample_shape(&self, program: &Program) -> Vec<Option<usize>> {
         let Ok(port) = self.varied(program) else { return Vec::new() };
-        let mut shape: Vec<_> = axes(port).unwrap_or_default().iter().map(length).collect();
-        if let Some(axis) = self.batch_axis(program, port) {
-            shape.remove(axis);
-        }
-        shape
+        shape_without(port, self.batch_axis(program, port, &[]))
     }
 
-    /// The axis named as the batch, else the one that a recurrent layer takes for it, else the
-    /// first. A lone axis of fixed length is one sample.
-    fn batch_axis(&self, program: &Program, port: &Port) -> Option<usize> {
+    /// The batch axis of the varied input, given a sample if there is one.
+    fn batch_axis(&self, program: &Program, port: &Port, sample: &[usize]) -> Option<usize> {
+        match self.apparent_batch_axis(program, port) {
+            Some(0) if self.is_time_first(program, port, sample) => Some(1),
+            axis => axis,
+        }
+    }
+
+    /// The axis that a recurrent layer takes for the batch, else the one named so, else the first.
+    /// A lone axis of fixed length is one sample.
+    fn apparent_batch_axis(&self, program: &Program, port: &Port) -> Option<usize> {
         let axes = axes(port).filter(|_| !self.unbatched)?;
         let named = axes.iter().position(|axis| axis.dim_param().to_lowercase().contains("batch"));
         let time_major = program.steps.iter().any(|step| {
@@ -128,11 +136,47 @@ impl Inputs {
         }
     }
 
+    /// Whether the model mixes the entries of the input's first axis, and not those of its second.
+    /// Samples never meet, so the first axis is then no batch, whatever it is called.
+    fn is_time_first(&self, program: &Program, port: &Port, sample: &[usize]) -> bool {
+        let batch = match shape_without(port, None)[..] {
+            [_, batch @ (None | Some(1)), ..] | [_, batch, _] => batch,
+            _ => return false,
+        };
+        let declared = shape_without(port, Some(1));
+        let sequence = fit_sample(port, &declared, sample)
+            .unwrap_or_else(|_| declared.iter().map(|len| len.unwrap_or(TRIAL_LENGTH)).collect());
+        let mixes = |axis, batch| {
+            let mut whole = sequence.clone();
+            whole.insert(1, batch);
+            whole[axis] > 1
+                && self
+                    .trial(program, port, &whole, axis)
+                    .is_ok_and(|start| Lowering::from_start(program, start).mixes_samples())
+        };
+        mixes(0, batch.unwrap_or(1)) && !mixes(1, batch.unwrap_or(2))
+    }
+
+    /// Starts a graph that takes an axis for the batch. Ones stand in for inputs with no value.
+    fn trial(&self, program: &Program, port: &Port, whole: &[usize], axis: usize) -> Result<Start> {
+        let sample = [&whole[..axis], &whole[axis + 1..]].concat();
+        let (mut builder, input) = Builder::new(&sample, whole, Some(axis))?;
+        let (symbols, one) = (Symbols::new(port, whole, Some(1)), Tensor::scalar(1.0));
+        let mut terms = vec![(port.slot, input)];
+        let is_open = |other: &&Port| matches!(program.slots[other.slot].source, Source::Input);
+        for other in program.inputs.iter().filter(is_open).filter(|other| other.slot != port.slot) {
+            let mut values = self.fixed.get(&other.info.name).into_iter().chain([&one]);
+            let fit = |value| self.fit_fixed(program, other, value, &symbols, &mut builder).ok();
+            terms.extend(values.find_map(fit).map(|term| (other.slot, term)));
+        }
+        Ok(Start { builder, terms, batched: true })
+    }
+
     /// Starts a graph whose input is one sample of the given shape.
     pub fn start(&self, program: &Program, sample: &[usize]) -> Result<Start> {
         let port = self.varied(program)?;
-        let mut shape = self.fit_sample(program, port, sample)?;
-        let (declared, mut batch_axis) = (axes(port), self.batch_axis(program, port));
+        let (declared, mut batch_axis) = (axes(port), self.batch_axis(program, port, sample));
+        let mut shape = fit_sample(port, &shape_without(port, batch_axis), sample)?;
         if declared.is_none() && !self.unbatched {
             batch_axis = Some(0);
         }
@@ -140,9 +184,7 @@ impl Inputs {
             shape.insert(axis, declared.and_then(|axes| length(&axes[axis])).unwrap_or(1));
         }
         let (mut builder, input) = Builder::new(sample, &shape, batch_axis)?;
-        let symbols = declared.unwrap_or_default().iter().zip(&shape);
-        let symbols = symbols.filter_map(|(axis, &len)| Some((axis.dim_param.as_deref()?, len)));
-        let symbols = symbols.collect();
+        let symbols = Symbols::new(port, &shape, batch_axis);
         let mut terms = vec![(port.slot, input)];
         for (name, value) in &self.fixed {
             let port = self::port(program, name)?;
@@ -151,37 +193,21 @@ impl Inputs {
         Ok(Start { builder, terms, batched: batch_axis.is_some() })
     }
 
-    /// The shape in which the model takes a sample: its own, or the declared one of the same size.
-    fn fit_sample(&self, program: &Program, port: &Port, sample: &[usize]) -> Result<Vec<usize>> {
-        let declared = self.sample_shape(program);
-        let agrees = |(axis, &len): (&Option<usize>, &usize)| axis.is_none_or(|axis| axis == len);
-        let same = declared.len() == sample.len() && declared.iter().zip(sample).all(agrees);
-        if same || axes(port).is_none() {
-            return Ok(sample.to_vec());
-        }
-        let size = |shape: &[usize]| shape.iter().try_fold(1_usize, |n, &axis| n.checked_mul(axis));
-        let whole: Option<Vec<_>> = declared.iter().copied().collect();
-        whole
-            .filter(|whole| size(whole) == size(sample))
-            .ok_or_else(|| misfit(port, &declared, sample))
-    }
-
     /// A fixed value, given its batch axis if it lacks one, and repeated to the declared shape.
     fn fit_fixed(
         &self,
         program: &Program,
         port: &Port,
         value: &Tensor,
-        symbols: &HashMap<&str, usize>,
+        symbols: &Symbols,
         builder: &mut Builder,
     ) -> Result<Id> {
         let term = builder.constant(value.clone())?;
         let Some(axes) = axes(port) else { return Ok(term) };
-        let resolve = |axis: &Dimension| length(axis).or(symbols.get(axis.dim_param()).copied());
-        let declared: Vec<_> = axes.iter().map(resolve).collect();
+        let declared: Vec<_> = axes.iter().map(|axis| symbols.length(axis)).collect();
         let misfit = || misfit(port, &declared, value.shape());
         let mut shape = value.shape().to_vec();
-        match self.batch_axis(program, port) {
+        match symbols.batch_axis(axes).or_else(|| self.apparent_batch_axis(program, port)) {
             _ if shape.is_empty() => shape = vec![1; axes.len()],
             Some(axis) if shape.len() + 1 == axes.len() => shape.insert(axis, 1),
             _ if shape.len() == axes.len() => {}
@@ -192,6 +218,57 @@ impl Inputs {
         let term = builder.reshape(term, &shape)?;
         builder.broadcast(term, &full).map_err(|_| misfit())
     }
+}
+
+/// What the varied input's shape says of the symbolic axes that other inputs share with it.
+struct Symbols<'a> {
+    lengths: HashMap<&'a str, usize>,
+    batch: Option<&'a str>,
+}
+
+impl<'a> Symbols<'a> {
+    fn new(port: &'a Port, shape: &[usize], batch_axis: Option<usize>) -> Self {
+        let names = axes(port).unwrap_or_default().iter().map(Dimension::dim_param);
+        let names = names.map(|name| Some(name).filter(|name| !name.is_empty()));
+        let lengths = names.clone().zip(shape).filter_map(|(name, &len)| Some((name?, len)));
+        Self { lengths: lengths.collect(), batch: batch_axis.and_then(|n| names.clone().nth(n)?) }
+    }
+
+    fn length(&self, axis: &Dimension) -> Option<usize> {
+        length(axis).or(self.lengths.get(axis.dim_param()).copied())
+    }
+
+    fn batch_axis(&self, axes: &[Dimension]) -> Option<usize> {
+        axes.iter().position(|axis| Some(axis.dim_param()) == self.batch)
+    }
+}
+
+/// Whether numbers of one shape can be read as another with no doubt about their layout: one of
+/// the two is flat, or they differ only in axes of length 1.
+pub fn is_plain_reshape(from: &[usize], to: &[usize]) -> bool {
+    let size = |shape: &[usize]| shape.iter().try_fold(1_usize, |n, &axis| n.checked_mul(axis));
+    let long = |shape: &[usize]| Vec::from_iter(shape.iter().copied().filter(|&len| len != 1));
+    let (from, to) = (long(from), long(to));
+    from == to || (from.len().min(to.len()) == 1 && size(&from) == size(&to))
+}
+
+/// The shape in which the model takes a sample: its own, or the declared one.
+fn fit_sample(port: &Port, declared: &[Option<usize>], sample: &[usize]) -> Result<Vec<usize>> {
+    let agrees = |(axis, &len): (&Option<usize>, &usize)| axis.is_none_or(|axis| axis == len);
+    let same = declared.len() == sample.len() && declared.iter().zip(sample).all(agrees);
+    if same || axes(port).is_none() {
+        return Ok(sample.to_vec());
+    }
+    let whole: Option<Vec<_>> = declared.iter().copied().collect();
+    whole
+        .filter(|whole| is_plain_reshape(sample, whole))
+        .ok_or_else(|| misfit(port, declared, sample))
+}
+
+/// An input's declared shape, less one axis.
+fn shape_without(port: &Port, axis: Option<usize>) -> Vec<Option<usize>> {
+    let axes = axes(port).unwrap_or_default().iter().enumerate();
+    axes.filter(|&(n, _)| Some(n) != axis).map(|(_, axis)| length(axis)).collect()
 }
 
 fn port<'a>(program: &'a Program, name: &str) -> Result<&'a Port> {

@@ -18,6 +18,7 @@ pub mod proto;
 mod write;
 
 pub use error::{Error, Result};
+pub use inputs::is_plain_reshape;
 pub use layers::LayerInfo;
 pub use model::OnnxModel;
 pub use write::write_perceptron;

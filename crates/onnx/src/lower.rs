@@ -20,12 +20,20 @@ pub(crate) struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     pub fn new(program: &'a Program, inputs: &Inputs, sample_shape: &[usize]) -> Result<Self> {
-        let Start { builder, terms, batched } = inputs.start(program, sample_shape)?;
+        Ok(Self::from_start(program, inputs.start(program, sample_shape)?))
+    }
+
+    pub fn from_start(program: &'a Program, Start { builder, terms, batched }: Start) -> Self {
         let mut values = vec![None; program.slots.len()];
         for (slot, term) in terms {
             values[slot] = Some(Value::Tensor(term));
         }
-        Ok(Self { program, builder, values, batched })
+        Self { program, builder, values, batched }
+    }
+
+    /// Whether any step that can be lowered brings two samples of the batch together.
+    pub fn mixes_samples(mut self) -> bool {
+        self.program.steps.iter().any(|step| matches!(self.run(step), Err(Error::MixedBatch(_))))
     }
 
     /// The graph of the wanted layers, and of nothing that they do not need.

@@ -11,7 +11,7 @@ use crate::proto::{
     AttributeProto, DataType, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto,
     TensorTypeProto, ValueInfoProto,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, ops};
 
 /// The most nodes that a file may have.
 const MAX_NODES: usize = 200_000;
@@ -137,7 +137,16 @@ impl Program {
             program.add_step(node)?;
         }
         for info in graph.output {
-            program.outputs.push(Port { slot: program.find(&info.name)?, info });
+            let slot = program.find(&info.name)?;
+            // Behind an operator that is not supported, that a tensor is real was a guess.
+            let declared = tensor_type(&info).map(|tensor| tensor.elem_type).filter(|&of| of != 0);
+            if let Some(declared) = declared.map(known_type)
+                && Kind::of(declared) != Kind::Real
+                && program.slots[slot].kind() == Kind::Real
+            {
+                program.slots[slot].data_type = declared;
+            }
+            program.outputs.push(Port { slot, info });
         }
         Ok(program)
     }
@@ -190,7 +199,22 @@ impl Program {
         self.by_name.get(name).copied().ok_or_else(missing)
     }
 
-    fn add_step(&mut self, node: NodeProto) -> Result<()> {
+    /// Drops a node's subgraphs, and makes what they read from outside into inputs of its own.
+    fn absorb_subgraphs(&self, node: &mut NodeProto) {
+        let mut attributes = Vec::from_iter(node.attribute.extract_if(.., |a| a.g.is_some()));
+        while let Some(attribute) = attributes.pop() {
+            let Some(graph) = attribute.g else { continue };
+            let mut read = Vec::from_iter(graph.output.into_iter().map(|info| info.name));
+            for inner in graph.node {
+                read.extend(inner.input);
+                attributes.extend(inner.attribute);
+            }
+            node.input.extend(read.into_iter().filter(|name| self.by_name.contains_key(name)));
+        }
+    }
+
+    fn add_step(&mut self, mut node: NodeProto) -> Result<()> {
+        self.absorb_subgraphs(&mut node);
         let inputs = node.input.iter().map(|name| (!name.is_empty()).then(|| self.find(name)));
         let inputs = inputs.map(Option::transpose).collect::<Result<Vec<_>>>()?;
         let mut outputs = Vec::new();
@@ -232,6 +256,8 @@ impl Program {
                 Some(value) => known_type(value.data_type),
                 None => Some(Float),
             },
+            // Taken for real numbers, such a result is refused when needed, and never passed over.
+            (operator, _) if ops::find(operator).is_none() => Some(Float),
             _ => like(0),
         }
     }

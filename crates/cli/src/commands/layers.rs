@@ -23,7 +23,7 @@ impl Layers {
     pub fn run(self) -> Result<()> {
         let model = self.inputs.load(&self.model)?;
         let input_shape = match &self.manifold {
-            Some(manifold) => Some(Manifold::named_or_loaded(manifold)?.shape().to_vec()),
+            Some(manifold) => Some(model.shape_from(&Manifold::named_or_loaded(manifold)?)),
             None => model.input_shape().into_iter().collect(),
         };
         let mut shapes =

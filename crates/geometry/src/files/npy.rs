@@ -3,6 +3,7 @@
 use std::io::{Read, Seek};
 use std::path::Path;
 
+use half::f16;
 use ndarray::ArrayD;
 use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadNpyError, ReadNpyExt, ReadableElement};
@@ -40,7 +41,7 @@ fn check_header(bytes: &[u8]) -> std::io::Result<()> {
     Ok(())
 }
 
-/// The array in a `.npy` file of floating-point or whole numbers.
+/// The array in a `.npy` file of floating-point or whole numbers, or of booleans.
 pub fn read_numbers(path: &Path) -> Result<ArrayD<f64>> {
     as_numbers(&std::fs::read(path).map_err(Error::file("read", path))?, path)
 }
@@ -83,10 +84,27 @@ fn as_numbers(bytes: &[u8], path: &Path) -> Result<ArrayD<f64>> {
         )*};
     }
     or_as!(f32, i64, i32, i16, i8, u64, u32, u16, u8);
+    if matches!(array, Err(ReadNpyError::WrongDescriptor(_))) {
+        array = parse::<bool>(bytes).map(|array| array.mapv(f64::from));
+    }
+    if matches!(array, Err(ReadNpyError::WrongDescriptor(_))) {
+        array = parse_halves(bytes);
+    }
     array.map_err(|cause| {
         Error::invalid(
             format!("{} is not an array of numbers: {cause}", path.display()),
             "write it with numpy.save",
         )
     })
+}
+
+/// The library has no float16, so the header is made to call its bits uint16.
+fn parse_halves(bytes: &[u8]) -> std::result::Result<ArrayD<f64>, ReadNpyError> {
+    let (mut relabelled, mut data) = (bytes.to_vec(), bytes);
+    Header::from_reader(&mut data)?;
+    let header = &bytes[..bytes.len() - data.len()];
+    if let Some(at) = header.windows(4).position(|code| matches!(code, b"<f2'" | b">f2'")) {
+        relabelled[at + 1] = b'u';
+    }
+    Ok(parse::<u16>(&relabelled)?.mapv(|bits| f16::from_bits(bits).into()))
 }

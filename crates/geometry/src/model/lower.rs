@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use pullback_jet::{Graph, Network, Op, Precision, Tensor};
+use pullback_onnx::is_plain_reshape;
 
 use super::ambient::of_probabilities;
 use super::selection::Selection;
@@ -77,7 +78,7 @@ impl Model {
 fn whole_layers(network: &Network, input_shape: &[usize], names: &[String]) -> Result<Network> {
     let expected = network.graph.shape(Graph::INPUT);
     ensure!(
-        input_shape.iter().product::<usize>() == network.graph[Graph::INPUT].size(),
+        is_plain_reshape(input_shape, expected),
         "the model takes inputs of shape {expected:?}, and was given {input_shape:?}",
         "use a manifold or a batch whose inputs have the model's shape"
     );

@@ -12,10 +12,10 @@ pub use ambient::Ambient;
 pub(crate) use lower::default_precision;
 use ndarray::ArrayD;
 use pullback_jet::{Graph, Network, Tensor};
-use pullback_onnx::OnnxModel;
+use pullback_onnx::{OnnxModel, is_plain_reshape};
 
 use crate::measure::LastCompiled;
-use crate::{Error, Result};
+use crate::{Embedding, Error, Manifold, Result};
 
 /// A network. Clones share the weights.
 #[derive(Clone)]
@@ -142,12 +142,32 @@ impl Model {
     pub fn layer_shapes(&self, input_shape: &[usize]) -> Vec<Option<Vec<usize>>> {
         match &self.source {
             Source::Onnx(model) => model.layer_shapes(input_shape),
-            Source::Network(network) => network
-                .layers
-                .iter()
-                .map(|&(_, node)| Some(network.graph.shape(node).to_vec()))
-                .collect(),
+            Source::Network(network) => {
+                let Network { graph, layers } = &**network;
+                let fits = is_plain_reshape(input_shape, graph.shape(Graph::INPUT));
+                layers.iter().map(|&(_, node)| fits.then(|| graph.shape(node).to_vec())).collect()
+            }
         }
+    }
+
+    /// The axes of a manifold's inputs in the order that the model takes them. Only a picture's
+    /// are known by name, and its channels go last if more of the model fits them there.
+    pub fn input_axes(&self, manifold: &Manifold) -> Vec<usize> {
+        let reach = |shape: &[usize]| self.layer_shapes(shape).iter().flatten().count();
+        match (&manifold.embedding, manifold.shape()) {
+            (Embedding::Image { .. }, first @ &[channels, height, width])
+                if self.input_shape().first() != Some(&Some(channels))
+                    && reach(&[height, width, channels]) > reach(first) =>
+            {
+                vec![1, 2, 0]
+            }
+            (_, shape) => (0..shape.len()).collect(),
+        }
+    }
+
+    /// The shape in which a manifold's inputs reach the model.
+    pub fn shape_from(&self, manifold: &Manifold) -> Vec<usize> {
+        self.input_axes(manifold).into_iter().map(|axis| manifold.shape()[axis]).collect()
     }
 
     /// The layers that are measured when none are named.

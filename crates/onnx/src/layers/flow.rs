@@ -29,8 +29,7 @@ impl<'a> Flow<'a> {
         flow.varies[input] = true;
         for step in &program.steps {
             let inputs: Vec<_> = flow.inputs(step).collect();
-            // A subgraph may read any tensor without listing it.
-            if !inputs.is_empty() || step.is(&["If", "Loop", "Scan"]) {
+            if !inputs.is_empty() {
                 inputs.into_iter().for_each(|slot| flow.readers[slot].push(flow.steps.len()));
                 step.outputs.iter().flatten().for_each(|&slot| flow.varies[slot] = true);
                 flow.steps.push(step);

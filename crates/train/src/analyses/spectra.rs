@@ -74,7 +74,7 @@ pub fn layer_participation_ratio(
     count: usize,
     workers: &mut Workers,
 ) -> Result<ParticipationRatio> {
-    let network = model.lower(manifold.shape(), &[layer.into()])?;
+    let network = model.lower(&model.shape_from(manifold), &[layer.into()])?;
     let units = network.graph[network.layers[0].1].size();
     let numbers = (units + manifold.shape().iter().product::<usize>()) as f64 * count as f64;
     ensure_memory(3.0 * numbers * size_of::<f64>() as f64, "the activity", |_| {
@@ -85,6 +85,8 @@ pub fn layer_participation_ratio(
     let sized = "there is one row for each point";
     let inputs =
         ArrayD::from_shape_vec([&[count], manifold.shape()].concat(), inputs).expect(sized);
+    let axes = model.input_axes(manifold).into_iter().map(|axis| axis + 1);
+    let inputs = inputs.permuted_axes(Vec::from_iter([0].into_iter().chain(axes)));
     let activity = model.run(inputs.view(), layer, None, workers)?;
     participation_ratio(activity.into_shape_with_order((count, units)).expect(sized).view())
 }

@@ -3,6 +3,7 @@
 use pullback_jet::{Graph, Network, NodeId, Op, Precision};
 
 use crate::model::default_precision;
+use crate::resources::ensure_weights_fit;
 use crate::{Ambient, Error, Manifold, Model, Result, ensure};
 
 /// The graph from a manifold's coordinates to some layers of a model.
@@ -68,6 +69,7 @@ impl Pipeline {
                 *tap = graph.reshape(input, &shape)?;
             }
         }
+        ensure_weights_fit(&graph, &taps)?;
         Ok(Self { graph, names, taps, precision, ambients })
     }
 

@@ -4,7 +4,7 @@ use half::{bf16, f16};
 use pullback_jet::{Tensor, Values};
 
 use crate::external::DataFiles;
-use crate::proto::{DataType, TensorProto};
+use crate::proto::{DataType, ModelProto, TensorProto};
 use crate::{Error, Result};
 
 /// What a tensor's elements are. Integers and booleans are held as doubles, which is exact up to
@@ -92,6 +92,35 @@ pub(crate) fn width(data_type: DataType) -> usize {
         Int32 | Uint32 | Float => 4,
         Int64 | Uint64 | Double => 8,
     }
+}
+
+/// The bytes in one element once it is decoded.
+pub(crate) fn decoded_width(data_type: Option<DataType>) -> usize {
+    use DataType::*;
+    match data_type {
+        None => 0,
+        Some(Double | Int32 | Uint32 | Int64 | Uint64) => 8,
+        Some(_) => 4,
+    }
+}
+
+/// The memory that decoding a model's constants takes. Those in data files are read one by one.
+pub(crate) fn bytes_to_decode(model: &ModelProto) -> f64 {
+    let Some(graph) = &model.graph else { return 0.0 };
+    let attributes = graph.node.iter().flat_map(|node| &node.attribute);
+    let (mut kept, mut passing) = (0.0, 0.0_f64);
+    for proto in graph.initializer.iter().chain(attributes.flat_map(|attribute| &attribute.t)) {
+        let data_type = known_type(proto.data_type);
+        let mut count = proto.dims.iter().map(|&len| len as f64).product::<f64>().abs();
+        if proto.data_location == EXTERNAL {
+            passing = passing.max(count * data_type.map_or(0, width) as f64);
+        } else {
+            // A damaged file may claim any shape, but an element takes a byte at least.
+            count = count.min(prost::Message::encoded_len(proto) as f64);
+        }
+        kept += count * decoded_width(data_type) as f64;
+    }
+    kept + passing
 }
 
 fn from_bytes(data_type: DataType, bytes: &[u8]) -> Values {

@@ -7,12 +7,13 @@ use prost::Message;
 use prost::bytes::Bytes;
 use pullback_jet::{Network, Tensor};
 
+use crate::data::{bytes_to_decode, decoded_width};
 use crate::error::ensure;
 use crate::external::DataFiles;
 use crate::inputs::Inputs;
 use crate::layers::{LayerInfo, Layers};
 use crate::lower::Lowering;
-use crate::program::Program;
+use crate::program::{Program, Slot, Source};
 use crate::proto::ModelProto;
 use crate::{Error, Result};
 
@@ -30,18 +31,33 @@ pub struct OnnxModel {
 impl OnnxModel {
     /// Reads a model, with any data files from its own folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let unreadable = |cause| Error::Read { path: path.into(), cause };
-        let metadata = path.metadata().map_err(unreadable)?;
-        ensure!(metadata.is_file(), "the model {path:?} is not a file");
-        ensure!(metadata.len() <= MAX_FILE_BYTES, "{path:?} is past ONNX's limit of 2 GiB");
-        let bytes = std::fs::read(path).map_err(unreadable)?;
-        Self::decode(bytes.into(), DataFiles::beside(path))
+        Self::load_if(path.as_ref(), |_| Ok(()))
+    }
+
+    /// [`load`](Self::load), asking `admit` before it takes so many more bytes of memory.
+    pub fn load_if<E: From<Error>>(
+        path: &Path,
+        admit: impl Fn(f64) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Self, E> {
+        admit(file_size(path)? as f64)?;
+        let bytes = std::fs::read(path).map_err(unreadable(path))?;
+        let proto = parse(bytes.into())?;
+        admit(bytes_to_decode(&proto))?;
+        Ok(Self::decode(proto, DataFiles::beside(path))?)
     }
 
     /// Reads a model that has no data files.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::decode(Bytes::copy_from_slice(bytes), DataFiles::default())
+        Self::decode(parse(Bytes::copy_from_slice(bytes))?, DataFiles::default())
+    }
+
+    /// The memory that the weights take.
+    pub fn weight_bytes(&self) -> f64 {
+        let bytes = |slot: &Slot| match &slot.source {
+            Source::Constant(tensor) => tensor.len() * decoded_width(slot.data_type),
+            _ => 0,
+        };
+        self.program.slots.iter().map(bytes).sum::<usize>() as f64
     }
 
     /// The model with its weights and its choice of inputs, for [`from_bytes`](Self::from_bytes).
@@ -52,9 +68,7 @@ impl OnnxModel {
         proto.encode_to_vec()
     }
 
-    fn decode(bytes: Bytes, files: DataFiles) -> Result<Self> {
-        let corrupt = |cause: prost::DecodeError| Error::Corrupt(cause.to_string());
-        let mut proto = ModelProto::decode(bytes).map_err(corrupt)?;
+    fn decode(mut proto: ModelProto, files: DataFiles) -> Result<Self> {
         let inputs = Inputs::restore(&mut proto)?;
         Self::new(Arc::new(Program::new(proto, files)?), inputs)
     }
@@ -112,4 +126,19 @@ impl OnnxModel {
         wanted.sort_by_cached_key(|&(_, slot)| self.layers.rank(slot));
         Lowering::new(&self.program, &self.inputs, sample_shape)?.network(wanted)
     }
+}
+
+fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Error {
+    |cause| Error::Read { path: path.into(), cause }
+}
+
+fn file_size(path: &Path) -> Result<u64> {
+    let metadata = path.metadata().map_err(unreadable(path))?;
+    ensure!(metadata.is_file(), "the model {path:?} is not a file");
+    ensure!(metadata.len() <= MAX_FILE_BYTES, "{path:?} is past ONNX's limit of 2 GiB");
+    Ok(metadata.len())
+}
+
+fn parse(bytes: Bytes) -> Result<ModelProto> {
+    ModelProto::decode(bytes).map_err(|cause| Error::Corrupt(cause.to_string()))
 }

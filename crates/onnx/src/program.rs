@@ -215,6 +215,10 @@ impl Program {
 
     fn add_step(&mut self, mut node: NodeProto) -> Result<()> {
         self.absorb_subgraphs(&mut node);
+        // A slice of the file's bytes would keep all of them in memory.
+        for tensor in node.attribute.iter_mut().flat_map(|attribute| &mut attribute.t) {
+            tensor.raw_data = tensor.raw_data.to_vec().into();
+        }
         let inputs = node.input.iter().map(|name| (!name.is_empty()).then(|| self.find(name)));
         let inputs = inputs.map(Option::transpose).collect::<Result<Vec<_>>>()?;
         let mut outputs = Vec::new();

@@ -15,6 +15,7 @@ use pullback_jet::{Graph, Network, Tensor};
 use pullback_onnx::{OnnxModel, is_plain_reshape};
 
 use crate::measure::LastCompiled;
+use crate::resources::ensure_memory;
 use crate::{Embedding, Error, Manifold, Result};
 
 /// A network. Clones share the weights.
@@ -56,12 +57,17 @@ impl Model {
     /// Reads an ONNX file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let model = OnnxModel::load(path).map_err(|error| match &error {
-            pullback_onnx::Error::Corrupt(cause) => Error::invalid(
+        let admit = |bytes| {
+            ensure_memory(bytes, &format!("reading {}", path.display()), |_| {
+                "allow more memory; weights in a data file take half as much to read".into()
+            })
+        };
+        let model = OnnxModel::load_if(path, admit).map_err(|error| match &error {
+            Error::Onnx(pullback_onnx::Error::Corrupt(cause)) => Error::invalid(
                 format!("{} is not a valid ONNX model: {cause}", path.display()),
                 error.help().unwrap_or_default(),
             ),
-            _ => error.into(),
+            _ => error,
         })?;
         Ok(Self::from_onnx(path.file_name().unwrap_or_default().to_string_lossy(), model))
     }
@@ -217,6 +223,11 @@ impl Model {
                 "use it in this process",
             )
         };
-        self.onnx().map(OnnxModel::to_bytes).ok_or_else(refused)
+        let model = self.onnx().ok_or_else(refused)?;
+        // The weights are encoded one by one, and then copied into the whole.
+        ensure_memory(2.0 * model.weight_bytes(), "copying the model", |_| {
+            "allow more memory, or pass on the path of its file".into()
+        })?;
+        Ok(model.to_bytes())
     }
 }

@@ -4,6 +4,7 @@ use ndarray::{ArrayD, ArrayViewD};
 use pullback_jet::{Graph, Precision, Program, Streams, zeros};
 
 use super::{Model, default_precision};
+use crate::resources::{ensure_memory, ensure_weights_fit};
 use crate::{Result, Workers, ensure};
 
 impl Model {
@@ -41,7 +42,12 @@ impl Model {
         let (names, nodes): (Vec<_>, Vec<_>) = network.layers.into_iter().unzip();
         let taps = graph.append(&network.graph, input, &nodes)?;
         let (count, size) = (shape[0], graph[Graph::INPUT].size());
+        ensure_weights_fit(&graph, &taps)?;
         let program = Program::new(&graph, &taps, Streams::VALUE, count)?;
+        let units: usize = taps.iter().map(|&tap| graph[tap].size()).sum();
+        let workspaces = program.workspace_bytes() * workers.threads().min(count);
+        let bytes = count as f64 * (units * size_of::<f64>()) as f64 + workspaces as f64;
+        ensure_memory(bytes, "running this batch", |_| "run it in smaller parts".into())?;
 
         let values = taps.iter().map(|&tap| Ok(zeros(count.saturating_mul(graph[tap].size()))?));
         let mut values = values.collect::<Result<Vec<Vec<f64>>>>()?;

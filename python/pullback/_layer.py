@@ -14,7 +14,10 @@ from pullback._arguments import Array
 
 
 class Status(enum.IntEnum):
-    """Whether a point's curvature can be trusted. Where it cannot, it is NaN; the metric stays."""
+    """Whether a point can be trusted. Where it cannot, its curvature is NaN.
+
+    The metric stays, unless it is lost too.
+    """
 
     OK = 0
     SINGULAR = 1
@@ -30,7 +33,9 @@ class Status(enum.IntEnum):
     UNSUPPORTED = 6
     """A fit has no trials nearby, or too few conditions for a second derivative."""
     UNRESOLVED = 7
-    """Over much of this point's window, the metric changes too fast from cell to cell."""
+    """The grid is too coarse to average the curvature under this point's window."""
+    JUMP = 8
+    """The layer's values jump within a cell of this point, or on part of its window."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Summary:
     """A layer in a few numbers. Those that need a grid or a surface are None without one."""
 
     area: float | None
-    """∫dA: the length, area or volume of the manifold in the layer."""
+    """∫dA: the length, area or volume of the manifold in the layer. None if the layer jumps."""
     stretch: tuple[float, float]
     """The smallest and the largest stretch anywhere."""
     total_curvature: float | None
@@ -50,7 +55,9 @@ class Summary:
     resolved: bool | None
     """Whether the grid resolves the layer."""
     advice: str | None
-    """The grid or scale to try if it does not."""
+    """The grid or scale to try if it does not, or the news that none is in reach."""
+    reading: str | None
+    """Under the Fisher metric: what the layer was found to hold, such as "logits of 10 classes"."""
 
 
 class Layer:
@@ -109,7 +116,7 @@ class Layer:
 
     @property
     def curvature_error(self) -> Array:
-        """An estimate of the rounding error in the curvature."""
+        """A bound on the error in the curvature: of rounding, and under a window of sampling."""
         return self["curvature_error"]
 
     @property
@@ -150,7 +157,7 @@ class Layer:
     @cached_property
     def summary(self) -> Summary:
         """The layer in a few numbers."""
-        return Summary(**self._result.summary(self.name))
+        return Summary(**self._result.summary(self.name), reading=self._record["reading"])
 
     @cached_property
     def _record(self) -> Any:
@@ -168,7 +175,7 @@ class Layer:
 
     @property
     def kinked(self) -> bool:
-        """Whether a first derivative jumps somewhere upstream of it."""
+        """Whether a first derivative jumps upstream of it, somewhere on the manifold."""
         return bool(self._record["kinked"])
 
     @property

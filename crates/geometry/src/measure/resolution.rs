@@ -147,7 +147,11 @@ impl Trial<'_> {
             _ => None,
         };
         Verdict {
-            resolution: Resolution { try_grid: (finer != *grid).then_some(finer), try_scale },
+            resolution: Resolution {
+                try_grid: (finer != *grid).then_some(finer),
+                try_scale,
+                out_of_reach: false,
+            },
             integrates: !layer.kinked
                 && excesses.iter().all(|(metric, volume)| metric.max(*volume) <= 1.0),
         }

@@ -22,7 +22,7 @@ pub enum Field {
     ScalarCurvature,
     /// |gⁱʲ IIᵢⱼ| / k. It is always pointwise.
     MeanCurvature,
-    /// An estimate of the rounding error in the curvature.
+    /// A bound on the error in the curvature: of rounding, and under a window of sampling too.
     CurvatureError,
     /// Γˡᵢⱼ at [l, i, j], on request. It is always pointwise.
     Christoffel,
@@ -107,7 +107,8 @@ impl std::str::FromStr for Field {
     }
 }
 
-/// Whether a point's curvature can be trusted. Where it cannot, it is NaN; the metric stays.
+/// Whether a point can be trusted. Where it cannot, its curvature is NaN. The metric stays, unless
+/// it is lost too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(u8)]
 pub enum Status {
@@ -125,13 +126,15 @@ pub enum Status {
     Indefinite = 5,
     /// A fit has no trials nearby, or too few conditions for a second derivative.
     Unsupported = 6,
-    /// Over much of this point's window, the metric changes too fast from cell to cell.
+    /// The grid is too coarse to average the curvature under this point's window.
     Unresolved = 7,
+    /// The layer's values jump within a cell of this point, or on part of its window.
+    Jump = 8,
 }
 
 impl Status {
     /// Every status, in the order of their codes.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Ok,
         Self::Singular,
         Self::Rounding,
@@ -140,6 +143,7 @@ impl Status {
         Self::Indefinite,
         Self::Unsupported,
         Self::Unresolved,
+        Self::Jump,
     ];
 
     /// One word for it.
@@ -153,6 +157,7 @@ impl Status {
             "indefinite",
             "unsupported",
             "unresolved",
+            "jump",
         ][self as usize]
     }
 
@@ -163,17 +168,16 @@ impl Status {
             Self::Singular => {
                 "the layer collapses a direction of the manifold, so it has no curvature there"
             }
-            Self::Rounding => {
-                "rounding has eaten the digits of the curvature; float64 keeps more than float32"
-            }
+            Self::Rounding => "rounding has eaten the digits; float64 keeps more than float32",
             Self::Indefinite => {
                 "the noise outweighs the signal in some direction, so the metric is not positive"
             }
             Self::Unsupported => {
                 "there are no trials nearby, or too few conditions for a second derivative"
             }
-            Self::Unresolved => {
-                "the metric changes too fast between cells to average the curvature; use a finer grid"
+            Self::Unresolved => "the grid is too coarse to average the curvature under this window",
+            Self::Jump => {
+                "the layer's values jump nearby, as behind rounding or hard routing, and derivatives do not see that"
             }
             Self::Overflow => "the network overflowed or gave NaN",
             Self::Kinked => {

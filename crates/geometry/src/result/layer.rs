@@ -17,10 +17,17 @@ pub struct Layer {
     pub(crate) kinked: bool,
     pub(crate) dtype: Precision,
     pub(crate) ambient: Ambient,
+    #[serde(default)]
+    pub(crate) reading: Option<String>,
     pub(crate) scale: Option<Vec<f64>>,
     /// ∫K dA, if curvature is averaged. The windows' own areas are not kept.
     #[serde(default)]
     pub(crate) averaged_total: Option<f64>,
+    /// For a fit on a grid: the 95% intervals of ∫dA and of ∫K dA.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) area_interval: Option<(f64, f64)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) total_curvature_interval: Option<(f64, f64)>,
     pub(crate) resolution: Option<Resolution>,
     /// The axes of the points, and the number of coordinates.
     #[serde(skip)]
@@ -38,22 +45,28 @@ pub struct Layer {
 }
 
 /// Whether the grid is fine enough for a layer, and what to try if it is not.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Resolution {
     /// A finer grid, if the layer changes too fast between the points of this one.
     pub try_grid: Option<Vec<usize>>,
-    /// A wider scale, if the window covers too few cells to tell the curvature from sampling error.
+    /// The scale to use with that grid or with this one, if sampling error swamps the windows.
     pub try_scale: Option<Vec<f64>>,
+    /// Whether the layer is unresolved, and no grid or scale in reach would change that.
+    #[serde(default)]
+    pub out_of_reach: bool,
 }
 
 impl Resolution {
     /// Whether nothing needs to change.
     pub fn is_resolved(&self) -> bool {
-        self.try_grid.is_none() && self.try_scale.is_none()
+        *self == Self::default()
     }
 
     /// What to try, such as "try grid 512×256", if anything.
     pub fn advice(&self) -> Option<String> {
+        if self.out_of_reach {
+            return Some("no grid or scale in reach resolves it".into());
+        }
         let list = |mut entries: Vec<String>| {
             if entries.iter().all(|entry| *entry == entries[0]) {
                 entries.truncate(1);
@@ -70,7 +83,7 @@ impl Resolution {
             .iter()
             .map(|scale| format!("scale {}", list(scale.iter().map(rounded).collect())));
         let changes: Vec<_> = grid.chain(scale).collect();
-        (!changes.is_empty()).then(|| format!("try {}", changes.join(" or ")))
+        (!changes.is_empty()).then(|| format!("try {}", changes.join(" with ")))
     }
 }
 
@@ -79,6 +92,7 @@ impl Layer {
     pub(crate) fn without_arrays(&self) -> Self {
         Self {
             name: self.name.clone(),
+            reading: self.reading.clone(),
             scale: self.scale.clone(),
             resolution: self.resolution.clone(),
             shape: Vec::new(),
@@ -99,7 +113,7 @@ impl Layer {
         self.units
     }
 
-    /// Whether a first derivative jumps somewhere upstream of it.
+    /// Whether a first derivative jumps upstream of it, somewhere on the manifold.
     pub fn is_kinked(&self) -> bool {
         self.kinked
     }
@@ -107,6 +121,11 @@ impl Layer {
     /// The metric of the space that it lives in.
     pub fn ambient(&self) -> Ambient {
         self.ambient
+    }
+
+    /// Under the Fisher metric: what it was found to hold, such as "logits of 10 classes".
+    pub fn reading(&self) -> Option<&str> {
+        self.reading.as_deref()
     }
 
     /// The width, along each coordinate, of the window that its curvature is averaged under.
@@ -124,6 +143,16 @@ impl Layer {
     pub fn status(&self) -> ArrayViewD<'_, u8> {
         ArrayViewD::from_shape(&self.shape[..], &self.status)
             .expect("there is a status for each point")
+    }
+
+    /// Marks a point, and blanks its curvature.
+    pub(crate) fn mark(&mut self, point: usize, status: Status) {
+        self.status[point] = status as u8;
+        let is_blanked = |field: Field| field.needs_curvature() && field != Field::Christoffel;
+        for (field, values) in self.fields.iter_mut().filter(|entry| is_blanked(*entry.0)) {
+            let width = field.width(self.dimension);
+            values[point * width..][..width].fill(f64::NAN);
+        }
     }
 
     /// The share of the points that have a status.

@@ -7,7 +7,8 @@ use crate::{Field, Geometry, Layer, Status};
 /// A layer in a few numbers. Integrals need a grid, and leave out the points that have no value.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Summary {
-    /// ∫dA: the length, area or volume of the manifold in the layer.
+    /// ∫dA: the length, area or volume of the manifold in the layer. There is none if the layer
+    /// jumps, or if rounding has eaten the metric on more than a sliver of it.
     pub area: Option<f64>,
     /// The smallest and the largest stretch anywhere.
     pub stretch: (f64, f64),
@@ -20,7 +21,12 @@ pub struct Summary {
     pub marked: f64,
     /// Whether the grid resolves the layer.
     pub resolved: Option<bool>,
+    /// Under the Fisher metric: what the layer was found to hold.
+    pub reading: Option<String>,
 }
+
+/// The share of the points that an area may leave out, because rounding has eaten their metric.
+const SLIVER: f64 = 1e-3;
 
 impl Geometry {
     /// The summary of one of this result's layers.
@@ -42,8 +48,13 @@ impl Geometry {
             }),
         };
         let euler = self.manifold.euler_characteristic.filter(|_| layer.scale.is_none());
+        let is_lost =
+            |&(volume, &status): &(f64, &u8)| volume.is_nan() && status == Status::Rounding as u8;
+        let lost = volumes().zip(&layer.status).filter(is_lost).count() as f64;
+        let is_whole =
+            layer.share(Status::Jump) == 0.0 && lost <= SLIVER * layer.status.len() as f64;
         Summary {
-            area: integral(&mut volumes()),
+            area: integral(&mut volumes()).filter(|_| is_whole),
             stretch: stretches.iter().fold((f64::NAN, f64::NAN), |(low, high), &stretch| {
                 (low.min(stretch), high.max(stretch))
             }),
@@ -53,6 +64,7 @@ impl Geometry {
                 .map(|(total, euler)| total - TAU * f64::from(euler)),
             marked: 1.0 - layer.share(Status::Ok),
             resolved: layer.resolution.as_ref().map(|resolution| resolution.is_resolved()),
+            reading: layer.reading.clone(),
         }
     }
 }

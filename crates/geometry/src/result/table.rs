@@ -1,5 +1,6 @@
 //! A result as a table for people to read.
 
+use std::collections::BTreeSet;
 use std::fmt::{Display, Formatter};
 
 use crate::text::{columns, printable};
@@ -60,8 +61,9 @@ impl Geometry {
             summary.total_curvature.map(number),
             summary.gauss_bonnet_residual.map(number),
             Some(percent),
-            layer.resolution.as_ref().map(|grid| {
-                grid.advice().map_or("resolved".into(), |advice| format!("too coarse: {advice}"))
+            layer.resolution.as_ref().map(|grid| match grid.advice() {
+                Some(advice) if !grid.out_of_reach => format!("too coarse: {advice}"),
+                advice => advice.unwrap_or("resolved".into()),
             }),
         ]
     }
@@ -91,9 +93,14 @@ impl Geometry {
                 widths.join("×")
             ));
         }
-        if let Some(layers) = names(&|layer| layer.ambient != Ambient::Euclidean) {
+        let fisher = || self.layers.iter().filter(|layer| layer.ambient != Ambient::Euclidean);
+        for reading in BTreeSet::from_iter(fisher().map(Layer::reading)) {
+            let layers =
+                names(&|layer| layer.ambient != Ambient::Euclidean && layer.reading() == reading);
             notes.push(format!(
-                "Fisher ({layers}): distance is the change of the predicted distribution"
+                "Fisher ({}): {}distance is the change of the predicted distribution",
+                layers.unwrap_or_default(),
+                reading.map_or(String::new(), |text| format!("read as {}; ", printable(text))),
             ));
         }
         let misses_kinks = |layer: &Layer| {

@@ -235,6 +235,7 @@ for indices in [np.array(-1), [[1, 0], [-2, 1]], [1, 0]]:
 use("GatherElements", X, rng.integers(-2, 2, (2, 2, 3)), axis=AXIS)
 for indices in [[[1], [-2]], [[[0, -1]], [[1, 2]]], np.int32([[1], [0]])]:
     use("GatherND", X, indices, batch_dims=ON)
+use("ScatterElements", X, [[[1], [0]], [[0], [-1]]], real(2, 2, 1), axis=[0, -1], reduction=["add"])
 use("ScatterND", X, [[1, -1], [0, 1]], real(2, 4), reduction=["add", "mul", "max", "min"])
 STEPS = [[2, 1], [-1, -2], [1, -1]]
 for starts, ends in [([0, 1], [2**62, -1]), ([-1, 9], [-(2**63), 0]), ([-9, -9], [9, -9])]:

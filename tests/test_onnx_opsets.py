@@ -39,6 +39,7 @@ REFUSALS = {
     "Range": "depends on the input",
     "Resize": "opset 11|tf_|align_corners|depends on the input",
     "RNN": "padded sequences|activation_",
+    "ScatterElements": "reduction",
     "ScatterND": "reduction",
     "Squeeze": "empty list",
 }

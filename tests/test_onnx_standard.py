@@ -10,6 +10,9 @@ from onnx.backend.test.case.node import collect_testcases
 
 import pullback as pb
 
+PASSING = ROOT / "tests" / "data" / "onnx-cases.txt"
+"""The cases that must run and be right. A new release of `onnx` may add and rename some."""
+
 
 def as_array(value):
     value = onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
@@ -62,6 +65,10 @@ def test_no_node_case_gives_a_wrong_value(tmp_path):
         passed += [case] if pairs else []
     print(f"{len(passed)} cases ran, {len(refused)} were refused")
     assert wrong == []
+    names, listed = {case.name for case in passed}, set(PASSING.read_text().split())
+    (tmp_path / PASSING.name).write_text("\n".join(sorted(names)) + "\n")
+    assert listed & {case.name for case in cases} <= names
+    assert len(listed & names) > 0.9 * len(listed | names), f"the list is stale: see {tmp_path}"
 
     # Every operator that the manual lists for data must have passed a case.
     table = (ROOT / "docs" / "onnx.md").read_text()

@@ -16,6 +16,7 @@ pub(super) fn find(name: &str) -> Option<Operator> {
         "Gather" => One(|c, b| gather(b, c.input(0)?, c.int("axis", 0)?, c.input(1)?)),
         "GatherElements" => One(gather_elements),
         "GatherND" => One(gather_nd),
+        "ScatterElements" => One(scatter_elements),
         "ScatterND" => One(scatter_nd),
         "Trilu" => One(triangle),
         "SequenceConstruct" => Sequence(|c, _| c.inputs()),
@@ -117,7 +118,8 @@ pub(super) fn gather(b: &mut Builder, x: Id, axis: i64, indices: Id) -> Result<I
     b.reshape(taken, &[&shape[..axis], &b.shape(indices), &shape[axis + 1..]].concat())
 }
 
-fn gather_elements(c: &Call, b: &mut Builder) -> Result<Id> {
+/// The first input as a vector, and the element that each index of the second input picks.
+fn pick_elements(c: &Call, b: &mut Builder) -> Result<(Id, Vec<usize>)> {
     let (x, indices) = (c.input(0)?, c.input(1)?);
     let (axis, from, to) = (b.axis(x, c.int("axis", 0)?)?, b.shape(x), b.shape(indices));
     ensure!(from.len() == to.len(), "the indices {to:?} do not fit the shape {from:?}");
@@ -132,9 +134,19 @@ fn gather_elements(c: &Call, b: &mut Builder) -> Result<Id> {
     };
     let offsets: Result<Vec<_>> =
         b.integers(indices)?.into_iter().enumerate().map(locate).collect();
-    let flat = b.flatten_from(x, 0)?;
-    let taken = take(b, flat, 0, &offsets?)?;
-    b.reshape(taken, &to)
+    Ok((b.flatten_from(x, 0)?, offsets?))
+}
+
+fn gather_elements(c: &Call, b: &mut Builder) -> Result<Id> {
+    let (flat, offsets) = pick_elements(c, b)?;
+    let taken = take(b, flat, 0, &offsets)?;
+    b.reshape(taken, &b.shape(c.input(1)?))
+}
+
+fn scatter_elements(c: &Call, b: &mut Builder) -> Result<Id> {
+    let (flat, offsets) = pick_elements(c, b)?;
+    let column = b.unsqueeze(flat, 1)?;
+    assign(c, b, column, &offsets)
 }
 
 /// The first input as a matrix, the row that each tuple of the second input picks, and the shape
@@ -162,10 +174,14 @@ fn gather_nd(c: &Call, b: &mut Builder) -> Result<Id> {
     b.reshape(taken, &shape)
 }
 
-/// An assignment to part of a tensor: each row is taken from the old rows or from the new.
 fn scatter_nd(c: &Call, b: &mut Builder) -> Result<Id> {
+    let (matrix, rows, _) = pick_rows(c, b, 0)?;
+    assign(c, b, matrix, &rows)
+}
+
+/// An assignment to part of a tensor: each row is taken from the old rows or from the new.
+fn assign(c: &Call, b: &mut Builder, old: Id, rows: &[usize]) -> Result<Id> {
     c.mode("reduction", &[("none", ())])?;
-    let (old, rows, _) = pick_rows(c, b, 0)?;
     let [count, width] = b.dims(old)?;
     b.spend(count)?;
     let mut sources: Vec<_> = (0..count).collect();

@@ -48,7 +48,7 @@ def jet(
         _arguments.text("layer", layer),
     )
     points, precision = _arguments.points(points, manifold.dimension), _arguments.dtype(dtype)
-    network = manifold._model(model, [layer], vary, inputs)
+    network = manifold._model(model, [layer], vary, inputs, points)
     with running(threads, progress) as run:
         return Jet(
             *_native.jet(

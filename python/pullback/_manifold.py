@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pullback import _arguments, _native
 from pullback._arguments import Array
+from pullback._examples import over
 from pullback._model import Model
 from pullback._subject import ModelLike, as_model
 
@@ -65,7 +66,9 @@ class Manifold:
             self._native = _native.Manifold.from_formulas(axes, [str(x) for x in embedding])
         else:
             layer = _arguments.text("layer", layer)
-            self._decoder = as_model(embedding, lambda: _scattered(axes), [layer])
+            self._decoder = as_model(
+                embedding, lambda: over(_native.Manifold.of_coordinates(axes)), [layer]
+            )
             self._native = _native.Manifold.from_model(axes, self._decoder._native, layer)
         if euler_characteristic is not None:
             if euler_characteristic not in range(-(2**31), 2**31):
@@ -106,13 +109,15 @@ class Manifold:
         layers: list[str] | None,
         vary: str | None = None,
         inputs: Mapping[str, Any] | None = None,
+        points: Array | None = None,
     ) -> Any:
-        """A `Model` that takes this manifold's inputs, or None for the manifold alone."""
+        """A `Model` that takes this manifold's inputs, or None for the manifold alone.
+
+        A PyTorch module is checked over the manifold, and at some of the `points`.
+        """
         if model is None:
             return None
-        return as_model(
-            model, lambda: self.embed(_scattered(self._native.coordinates)), layers, vary, inputs
-        )
+        return as_model(model, lambda: over(self._native, points), layers, vary, inputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_parts, (*self._native.to_parts(), self._decoder)
@@ -140,14 +145,6 @@ def _range(name: str, value: object) -> tuple[float, float, bool]:
         raise _arguments.refusal(name, value, "Interval(low, high) or Periodic(low, high)")
     low, high = _arguments.several(_arguments.number, f"an end of {name}", [value.low, value.high])
     return low, high, isinstance(value, Periodic)
-
-
-def _scattered(axes: list[Axis]) -> Array:
-    """Two points in general position, at which a converted module is checked."""
-    low, high = np.array([axis[1:3] for axis in axes]).reshape(-1, 2).T
-    shares = np.random.default_rng(0).uniform(0.05, 0.95, (2, len(axes)))
-    points: Array = low + shares * (high - low)
-    return points
 
 
 def _from_parts(description: str, array: Array | None, decoder: Model | None) -> Manifold:

@@ -87,13 +87,13 @@ def measure(
     if executor is not None and checkpoint is not None:
         raise InputError("a run on an executor cannot keep a checkpoint", "give one of them")
     names = None if layers is None else several(_arguments.text, "layers", layers)
-    settings = settings_of(manifold, grid, points, curvature, fields) | {
+    settings: dict[str, Any] = settings_of(manifold, grid, points, curvature, fields) | {
         "layers": names,
         "dtype": _arguments.dtype(dtype),
         "ambient": _arguments.text("ambient", ambient),
         "scale": None if scale is None else several(_arguments.number, "scale", scale),
     }
-    network = manifold._model(model, names, vary, inputs)
+    network = manifold._model(model, names, vary, inputs, settings["points"])
     measurement = _native.Measurement(network and network._native, manifold._native, settings)
     with running(threads, progress) as run:
         if executor is None:

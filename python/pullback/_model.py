@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike
+from pullback._examples import around
 from pullback._progress import running
 
 
@@ -31,7 +32,7 @@ class Model:
 
         Args:
             module: The module.
-            example: A batch of inputs. Only its first is used.
+            example: A batch of inputs, near which the check is made.
             layers: The module paths to keep. By default, every module's result is a layer.
             vary: The argument of `forward` that takes the example, if not the first.
             inputs: Other arguments of `forward` by name, as for a batch of one.
@@ -39,7 +40,11 @@ class Model:
         from pullback._torch import convert
 
         names = None if layers is None else _arguments.several(_arguments.text, "layers", layers)
-        return convert(module, _arguments.array("example", example)[:1], names, vary, inputs)
+        batch = _arguments.array("example", example)
+        if batch.ndim == 0 or batch.size == 0:
+            raise _arguments.refusal("the example's shape", batch.shape, "a batch of inputs")
+        examples = around(batch, getattr(example, "dtype", None))
+        return convert(module, examples, names, vary, inputs)
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pullback import _arguments
 from pullback._arguments import Array, PathLike
+from pullback._examples import Examples, around
 from pullback._model import Model, load_model
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ ModelLike: TypeAlias = "Model | PathLike | torch.nn.Module"
 
 def as_model(
     model: ModelLike,
-    examples: Callable[[], Array],
+    examples: Callable[[], Examples | Array],
     layers: list[str] | None,
     vary: str | None = None,
     inputs: Mapping[str, Any] | None = None,
@@ -27,7 +28,9 @@ def as_model(
     if torch is not None and isinstance(model, torch.nn.Module):
         from pullback._torch import convert
 
-        return convert(model, examples(), layers, vary, inputs, every_layer=False)
+        given = examples()
+        given = given if isinstance(given, Examples) else around(given)
+        return convert(model, given, layers, vary, inputs, every_layer=False)
     if isinstance(model, str | os.PathLike):
         model = load_model(model)
     if not isinstance(model, Model):

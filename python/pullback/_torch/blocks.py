@@ -5,13 +5,13 @@ from typing import Any
 
 from torch import nn
 
-from pullback._torch.taps import Recording
+from pullback._torch.taps import Survey
 
 _MOST_LAYERS = 32
 _CONTAINERS = (nn.Sequential, nn.ModuleList)
 
 
-def default_layers(module: Any, recording: Recording) -> list[str]:
+def default_layers(module: Any, survey: Survey) -> list[str]:
     """One layer for each block, or else each activation, or else each module with weights."""
     parts = dict(module.named_modules(remove_duplicate=False))
     candidates = (
@@ -19,10 +19,10 @@ def default_layers(module: Any, recording: Recording) -> list[str]:
         {path for path, part in parts.items() if _is_activation(part)},
         {path for path, part in parts.items() if list(part.parameters(False))},
     )
-    output, names = recording.values["output"], list[str]()
+    output, names = survey.values["output"], list[str]()
     for paths in candidates:
-        called = [name for path, name in recording.calls if path and path in paths]
-        names = names or [name for name in called if not recording.values[name].equal(output)]
+        called = [name for path, name in survey.calls if path and path in paths]
+        names = names or [name for name in called if not survey.values[name].equal(output)]
     step = -(-len(names) // _MOST_LAYERS) or 1
     return [*names[::-step], "output"]
 

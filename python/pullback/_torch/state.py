@@ -1,0 +1,140 @@
+"""Working on the user's own module, and leaving it as it was.
+
+A copy would not do: hooks find their module by its identity, and share objects with it.
+"""
+
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import torch
+
+_LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "pullback"}
+"""Packages whose objects keep their own house, such as locks, loggers and registries."""
+_ONE_AT_A_TIME = threading.RLock()
+
+
+class _Global:
+    """A global variable that a function names, which is read and set as a cell is."""
+
+    def __init__(self, namespace: dict[str, Any], name: str) -> None:
+        self.namespace, self.name = namespace, name
+
+    @property
+    def cell_contents(self) -> Any:
+        return self.namespace[self.name]
+
+    @cell_contents.setter
+    def cell_contents(self, value: Any) -> None:
+        self.namespace[self.name] = value
+
+
+def _is_the_users(thing: Any) -> bool:
+    return str(thing.__module__).partition(".")[0] not in _LIBRARIES
+
+
+def _contents(thing: Any) -> list[Any] | None:
+    """What a mutable container holds, or None for anything else."""
+    if isinstance(thing, dict):
+        return [part for entry in list(dict.items(thing)) for part in entry]
+    if isinstance(thing, list | set | deque):
+        return list(thing)
+    if isinstance(thing, CellType | _Global):
+        with suppress(ValueError):
+            return [thing.cell_contents]
+    return None
+
+
+def _put_back(thing: Any, contents: list[Any]) -> None:
+    if list(map(id, _contents(thing) or ())) == list(map(id, contents)):
+        return
+    if isinstance(thing, CellType | _Global):
+        thing.cell_contents = contents[0]
+        return
+    thing.clear()
+    if isinstance(thing, dict):
+        for key, value in zip(contents[::2], contents[1::2]):
+            thing[key] = value
+    else:
+        (thing.update if isinstance(thing, set) else thing.extend)(contents)
+
+
+def _parts(thing: Any) -> list[Any]:
+    """The data that an object leads to."""
+    if isinstance(thing, tuple):
+        return list(thing)
+    is_data = not isinstance(thing, type | ModuleType | FunctionType | torch.Tensor)
+    is_open = isinstance(thing, torch.nn.Module | SimpleNamespace) or _is_the_users(type(thing))
+    attributes = [vars(thing)] if is_data and is_open and hasattr(thing, "__dict__") else []
+    return (_contents(thing) or []) + attributes
+
+
+def _parts_and_code(thing: Any) -> list[Any]:
+    """The same, and all that its code can write to."""
+    if isinstance(thing, MethodType):
+        return [thing.__self__, thing.__func__]
+    if isinstance(thing, partial):
+        return [thing.func, thing.args, thing.keywords]
+    if isinstance(thing, FunctionType):
+        names = set(thing.__code__.co_names if _is_the_users(thing) else ()) & {*thing.__globals__}
+        variables = [*(thing.__closure__ or ()), *(_Global(thing.__globals__, x) for x in names)]
+        return [*variables, thing.__defaults__, thing.__kwdefaults__]
+    kind = type(thing)
+    is_run = callable(thing) and _is_the_users(kind) and not isinstance(thing, type)
+    members = (
+        [member for base in kind.__mro__[:-1] for member in vars(base).values()] if is_run else []
+    )
+    return _parts(thing) + [
+        x for x in members if not isinstance(x, FunctionType) or _is_the_users(x)
+    ]
+
+
+def _reachable(root: Any, parts: Callable[[Any], list[Any]]) -> list[Any]:
+    found, pending = dict[int, Any](), [root]
+    while pending:
+        thing = pending.pop()
+        if id(thing) not in found and not isinstance(thing, str | int | float | None):
+            found[id(thing)] = thing
+            pending += parts(thing)
+    return list(found.values())
+
+
+def _convert(tensor: Any, **how: Any) -> None:
+    with torch.inference_mode(tensor.is_inference()):
+        tensor.data = tensor.data.to(**how)
+
+
+def _reset(tensor: Any, data: Any, requires_grad: bool) -> None:
+    with torch.inference_mode(tensor.is_inference()):
+        tensor.data = data
+        if tensor.is_leaf:
+            tensor.requires_grad = requires_grad
+
+
+@contextmanager
+def borrowed(root: Any) -> Iterator[Callable[[Any], None]]:
+    """Lets `root` work on CPU copies of its tensors, and then restores it and its hooks' variables.
+
+    It gives a function that widens the floating-point tensors to at least some type.
+    """
+
+    def tensors() -> list[Any]:
+        return [thing for thing in _reachable(root, _parts) if isinstance(thing, torch.Tensor)]
+
+    def widen(dtype: Any) -> None:
+        for tensor in filter(torch.is_floating_point, tensors()):
+            _convert(tensor, dtype=torch.promote_types(tensor.dtype, dtype))
+
+    with _ONE_AT_A_TIME, ExitStack() as undo:
+        for thing in _reachable(root, _parts_and_code):
+            if (contents := _contents(thing)) is not None:
+                undo.callback(_put_back, thing, contents)
+        for tensor in tensors():
+            undo.callback(_reset, tensor, tensor.data, tensor.requires_grad)
+            _convert(tensor, device="cpu", copy=True)
+        yield widen

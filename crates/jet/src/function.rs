@@ -59,8 +59,12 @@ impl Function {
             Self::Elu(slope) | Self::LeakyRelu(slope) => slope != 1.0,
             Self::Clip(low, high) => low.is_finite() || high.is_finite(),
             Self::Relu | Self::Abs | Self::HardSwish => true,
-            Self::Sign | Self::Floor | Self::Round => true,
-            _ => false,
+            _ => self.jumps(),
         }
+    }
+
+    /// Whether the function is constant between jumps.
+    pub(crate) fn jumps(self) -> bool {
+        matches!(self, Self::Sign | Self::Floor | Self::Round)
     }
 }

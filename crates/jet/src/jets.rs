@@ -46,7 +46,7 @@ impl<'a> Jets<'a> {
         self.stored.precision
     }
 
-    /// An estimate of the relative rounding error in each stream.
+    /// The relative rounding error in each stream, if nothing upstream cancels or amplifies it.
     pub fn noise(&self) -> f64 {
         self.stored.noise
     }
@@ -60,6 +60,38 @@ impl<'a> Jets<'a> {
             Precision::Float32 => place.cells::<f32>(self.arena)[at].get().into(),
             Precision::Float64 => place.cells::<f64>(self.arena)[at].get(),
         }
+    }
+
+    /// One stream at one point, folded into `N` sums: unit u is added to sum u mod `N`, with the
+    /// weights taken in turn.
+    pub fn fold<const N: usize>(
+        &self,
+        stream: usize,
+        point: usize,
+        weights: &[[f64; N]],
+    ) -> [f64; N] {
+        match self.precision() {
+            Precision::Float32 => self.typed_fold::<f32, N>(stream, point, weights),
+            Precision::Float64 => self.typed_fold::<f64, N>(stream, point, weights),
+        }
+    }
+
+    fn typed_fold<T: Real, const N: usize>(
+        &self,
+        stream: usize,
+        point: usize,
+        weights: &[[f64; N]],
+    ) -> [f64; N] {
+        let (place, mut sums) = (self.stored.place, [0.0; N]);
+        let cells =
+            &place.cells::<T>(self.arena)[stream * place.stride..][..self.units() * self.block];
+        for (cells, weights) in cells.chunks(N * self.block).zip(weights.iter().cycle()) {
+            for n in 0..N {
+                sums[n] += weights[n]
+                    * cells.get(n * self.block + point).map_or(0.0, |x| x.get().to_f64());
+            }
+        }
+        sums
     }
 
     /// The points from `first` on that fit in one vector. If the block has a single point, every

@@ -30,7 +30,9 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use fearless_simd::Simd;
 pub use function::Function;
-pub use graph::{Comparison, Convolution, Graph, Network, Node, NodeId, Op, SparseRows};
+pub use graph::{
+    Breaks, Comparison, Convolution, Graph, Network, Node, NodeId, Op, Pole, SparseRows, Switch,
+};
 pub use jets::{Group, Jets};
 pub use kernels::{
     InstructionSet, Lanes, Real, Span, Vector, Zeroable, exp, reverse, sin_cos, zeros,

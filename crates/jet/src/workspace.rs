@@ -11,6 +11,8 @@ pub struct Workspace<'p> {
     program: &'p Program,
     memory: Buffer,
     next_step: usize,
+    /// The seed of this block's jitter, if it has any.
+    seed: Option<u64>,
     stop: Option<&'p AtomicBool>,
 }
 
@@ -18,7 +20,7 @@ impl Program {
     /// Memory for one thread.
     pub fn workspace(&self) -> Result<Workspace<'_>> {
         let memory = Buffer::new(self.arena_bytes)?;
-        Ok(Workspace { program: self, memory, next_step: self.steps.len(), stop: None })
+        Ok(Workspace { program: self, memory, next_step: self.steps.len(), seed: None, stop: None })
     }
 }
 
@@ -48,7 +50,14 @@ impl<'p> Workspace<'p> {
                 cells.iter().for_each(|cell| cell.set(slope));
             }
         }
-        self.next_step = 0;
+        (self.next_step, self.seed) = (0, None);
+    }
+
+    /// Begins a block in which every result is disturbed by several times its rounding. How far its
+    /// jets are from the plain ones shows their error, cancellation and chaos included.
+    pub fn start_jittered(&mut self, inputs: &[f64], seed: u64) {
+        self.start(inputs);
+        self.seed = Some(seed);
     }
 
     /// Runs on to the next tap, and gives its index and its jets. `None` ends the block.
@@ -59,7 +68,10 @@ impl<'p> Workspace<'p> {
             let step = steps.get(self.next_step)?;
             self.next_step += 1;
             match step {
-                Step::Run(kernel) => kernel.run(arena),
+                Step::Run(kernel, jitter) => {
+                    kernel.run(arena);
+                    self.seed.inspect(|&seed| jitter.run(arena, seed));
+                }
                 Step::Tap(tap, stored) => {
                     return Some((*tap, Jets::new(arena, *stored, streams, block)));
                 }

@@ -6,10 +6,12 @@
 mod composite;
 mod op;
 mod primitive;
+mod switches;
 
 use std::ops::Index;
 
 pub use op::{Comparison, Convolution, Op, SparseRows};
+pub use switches::{Breaks, Pole, Switch};
 
 use crate::error::{Error, Result, ensure_shape};
 use crate::tensor::{Precision, element_count};
@@ -33,7 +35,7 @@ pub struct Node {
     pub shape: Vec<usize>,
     /// Whether it depends on the input. The planner evaluates all other nodes once.
     pub varies: bool,
-    /// Whether a first derivative jumps at this node or upstream of it.
+    /// Whether a first derivative can jump at this node or upstream of it.
     pub kinked: bool,
     /// The type that it is computed in: float64, unless it is downstream of [`Op::Narrow`].
     pub precision: Precision,
@@ -134,7 +136,7 @@ impl Graph {
     }
 
     /// The earliest node that has the same elements as this one, in the same order.
-    pub(crate) fn before_reshapes(&self, mut id: NodeId) -> NodeId {
+    pub fn before_reshapes(&self, mut id: NodeId) -> NodeId {
         while self[id].op == Op::Reshape {
             id = self[id].operands[0];
         }
@@ -163,9 +165,21 @@ impl Graph {
         for id in other.ancestors(outputs).into_iter().filter(|&id| id != Self::INPUT) {
             let node = &other[id];
             let operands: Vec<_> = node.operands.iter().map(|operand| copies[operand.0]).collect();
-            copies[id.0] = self.push(node.op.clone(), &operands, node.shape.clone())?;
+            copies[id.0] = match node.op {
+                // Here its operand may be float32 already.
+                Op::Narrow => self.round_to(Precision::Float32, operands[0])?,
+                _ => self.push(node.op.clone(), &operands, node.shape.clone())?,
+            };
         }
         Ok(outputs.iter().map(|output| copies[output.0]).collect())
+    }
+
+    /// The primitive of a node, applied to other operands of the same shapes.
+    pub fn again_with(&mut self, id: NodeId, operands: &[NodeId]) -> Result<NodeId> {
+        let Node { op, operands: old, shape, .. } = self[id].clone();
+        let fit = old.iter().map(|&x| self.shape(x)).eq(operands.iter().map(|&x| self.shape(x)));
+        ensure_shape!(fit, "the operands have other shapes than those that they replace");
+        self.push(op, operands, shape)
     }
 
     /// Adds a node whose shape the caller has checked.
@@ -180,15 +194,8 @@ impl Graph {
             return Err(Error::TooLarge(format!("the graph has more than {MAX_NODES} nodes")));
         }
         let varies = matches!(op, Op::Input) || operands.iter().any(|&id| self[id].varies);
-        let any_kinked = |ids: &[NodeId]| ids.iter().any(|&id| self[id].kinked);
-        let kinked = varies
-            && match &op {
-                Op::Map(function) => function.is_kinked() || any_kinked(operands),
-                Op::Compare(_) | Op::Max { seamless: false, .. } => true,
-                Op::Where { seamless: true } => any_kinked(&operands[1..]),
-                Op::Where { seamless: false } => self[operands[0]].varies || any_kinked(operands),
-                _ => any_kinked(operands),
-            };
+        let upstream = |id: NodeId| Breaks { kinks: self[id].kinked, jumps: false };
+        let kinked = varies && self.breaks_at(&op, operands, false, upstream).any();
         let narrow = |&id: &NodeId| self[id].precision == Precision::Float32;
         let (precision, operands) = if op == Op::Narrow {
             (Precision::Float32, operands.to_vec())

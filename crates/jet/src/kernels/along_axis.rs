@@ -6,7 +6,8 @@ use super::Kernel;
 use super::lanes::{Lanes, Real};
 use super::memory::{Arena, Span};
 use super::operand::{Operand, Place, Task};
-use crate::{Result, SparseRows, with_lanes};
+use super::ties::slope;
+use crate::{Result, SparseRows, Streams, with_lanes};
 
 /// An operand seen as (outer, axis, inner), and a result seen as (outer, row, inner).
 struct Axis<T> {
@@ -136,6 +137,8 @@ pub(super) struct Max<T> {
     axis: Axis<T>,
     /// Whether each group is a run of neighbours.
     runs: Vec<bool>,
+    /// The streams that decide a tie: none, if the choice cancels downstream.
+    deciding: Streams,
 }
 
 /// Where the largest of the first `len` numbers is, or a NaN among them.
@@ -160,8 +163,21 @@ fn place_of_max<V: Lanes>(zero: V, x: Span<V::Scalar>, len: usize) -> usize {
 }
 
 impl<T: Real> Max<T> {
-    pub fn new(task: &Task, axis: usize, groups: &Arc<SparseRows>) -> Result<Self> {
-        Ok(Self { axis: Axis::new(task, axis, groups)?, runs: uniform_runs(groups) })
+    pub fn new(task: &Task, axis: usize, groups: &Arc<SparseRows>, seamless: bool) -> Result<Self> {
+        let deciding = if seamless { Streams::VALUE } else { task.streams };
+        Ok(Self { axis: Axis::new(task, axis, groups)?, runs: uniform_runs(groups), deciding })
+    }
+
+    /// The slope that decides a tie, for the vector of `x` at an index.
+    #[inline(always)]
+    fn slope<V: Lanes<Scalar = T>>(&self, zero: V, x: Span<T>, at: usize) -> V {
+        let stride = self.axis.operand.stride();
+        slope(
+            zero,
+            self.deciding,
+            #[inline(always)]
+            |stream| zero.read(x, stream * stride + at),
+        )
     }
 
     #[inline(always)]
@@ -173,16 +189,22 @@ impl<T: Real> Max<T> {
             for row in 0..rows.len() {
                 let (group, to) = (rows.row(row).0, self.axis.target(outer, row));
                 if let ([first, rest @ ..], 1) = (group, inner) {
-                    let winner = if self.runs[row] {
+                    let winner = if self.runs[row] && self.deciding == Streams::VALUE {
                         first + place_of_max(zero, x.skip(*first), group.len())
                     } else {
-                        let beats = |index: usize, best: usize| {
-                            x.get(index) > x.get(best) || x.get(index).to_f64().is_nan()
-                        };
-                        rest.iter().fold(
-                            *first,
-                            |best, &index| if beats(index, best) { index } else { best },
-                        )
+                        let mut best = *first;
+                        for &index in rest {
+                            let wins_tie = x.get(index) == x.get(best)
+                                && self.slope(zero, x, index).lanes()[0]
+                                    > self.slope(zero, x, best).lanes()[0];
+                            if x.get(index) > x.get(best)
+                                || x.get(index).to_f64().is_nan()
+                                || wins_tie
+                            {
+                                best = index;
+                            }
+                        }
+                        best
                     };
                     for stream in 0..streams {
                         out[stream * result.stride + to]
@@ -196,9 +218,13 @@ impl<T: Real> Max<T> {
                     for first in (1..streams.max(2)).step_by(FOLLOWERS) {
                         let followers = [first, first + 1].map(|stream| stream.min(streams - 1));
                         let (mut best, mut chosen) = (zero + f64::NEG_INFINITY, [zero; FOLLOWERS]);
+                        let mut steepest = zero;
                         for index in group {
                             let value = zero.read(x, index * inner + at);
-                            let takes_lead = best.lt(value) | !value.equals(value);
+                            let slope = self.slope(zero, x, index * inner + at);
+                            let wins_tie = best.equals(value) & steepest.lt(slope);
+                            let takes_lead = best.lt(value) | !value.equals(value) | wins_tie;
+                            steepest = V::select(takes_lead, slope, steepest);
                             best = V::select(takes_lead, value, best);
                             for n in 0..FOLLOWERS {
                                 let derivative = zero

@@ -4,6 +4,7 @@ use super::Kernel;
 use super::lanes::{Lanes, Real};
 use super::memory::Arena;
 use super::operand::{Argument, Operand, Place, Task};
+use super::ties::{heading, side};
 use super::walk::{Cursor, Path, Walk};
 use crate::tensor::{broadcast_strides, row_major_strides};
 use crate::{Comparison, Result, Streams, apart, unrolled, with_lanes};
@@ -37,7 +38,8 @@ enum Formula {
     Product(usize, usize),
     /// Every stream of the product of two jets.
     Leibniz(Streams),
-    Compare(Comparison),
+    /// Every stream of a comparison.
+    Compare(Comparison, Streams),
     /// b or c by the value of a, given whether b and c have this stream.
     Choose(bool, bool),
 }
@@ -49,7 +51,12 @@ impl Formula {
 }
 
 impl Rule {
-    fn formula(&self, stream: usize, has_stream: impl Fn(usize) -> bool) -> Formula {
+    fn formula(
+        &self,
+        streams: Streams,
+        stream: usize,
+        has_stream: impl Fn(usize) -> bool,
+    ) -> Formula {
         match self {
             Self::Combine(coefficients) => {
                 let mut terms =
@@ -62,8 +69,7 @@ impl Rule {
             }
             Self::Mul if has_stream(0) => Formula::Product(stream, 0),
             Self::Mul => Formula::Product(0, stream),
-            Self::Compare(comparison) if stream == 0 => Formula::Compare(*comparison),
-            Self::Compare(_) => Formula::Zero,
+            Self::Compare(comparison) => Formula::Compare(*comparison, streams),
             Self::Where => Formula::Choose(has_stream(1), has_stream(2)),
         }
     }
@@ -131,7 +137,8 @@ impl<T: Real> Elementwise<T> {
             ));
             operands.push(task.operand(operand)?);
         }
-        let formula = |s| (s, rule.formula(s, |operand| s == 0 || operands[operand].varies()));
+        let formula =
+            |s| (s, rule.formula(task.streams, s, |operand| s == 0 || operands[operand].varies()));
         let mut formulas: Vec<_> = (0..task.streams.count()).rev().map(formula).collect();
         // Adding a constant in place changes only the value.
         let in_place = |operand: usize| matches!(operands[operand], Operand::Jets(place) if place == task.result);
@@ -140,6 +147,9 @@ impl<T: Real> Elementwise<T> {
         );
         if matches!(rule, Rule::Mul) && operands.iter().all(Operand::varies) {
             formulas = vec![(0, Formula::Leibniz(task.streams))];
+        }
+        if matches!(rule, Rule::Compare(_)) {
+            formulas.drain(..formulas.len() - 1);
         }
         let mut shape = [shape, &[task.points]].concat();
         // Where every stream is treated alike, the streams are just one more axis.
@@ -175,23 +185,33 @@ impl<T: Real> Elementwise<T> {
                 })
             };
         }
+        // Visits all streams of two operands together.
+        macro_rules! whole_jets {
+            ($streams:expr, $at:ident => $visit:expr) => {{
+                let input =
+                    |n: usize| (n, self.operands[n].stream(arena, 0), self.operands[n].stride());
+                let (inputs, out) = ([input(0), input(1)], (out, self.result.stride));
+                self.walk.for_each(
+                    zero,
+                    $streams.count(),
+                    inputs,
+                    out,
+                    #[inline(always)]
+                    |$at| $visit,
+                )
+            }};
+        }
         match formula {
             Formula::Zero => set!(=> zero),
             Formula::Multiple(operand, c) => set!(a = (operand, s) => a * c),
             Formula::Sum(c, d) => set!(a = (0, s), b = (1, s) => b.mul_add(b.splat(d), a * c)),
             Formula::Product(i, j) => set!(a = (0, i), b = (1, j) => a * b),
             Formula::Leibniz(streams) => apart!(zero => unrolled!(streams for (2, true) => {
-                let input = |n: usize| (n, self.operands[n].stream(arena, 0), self.operands[n].stride());
-                let (inputs, out) = ([input(0), input(1)], (out, self.result.stride));
-                self.walk.for_each(zero, streams.count(), inputs, out, #[inline(always)] |at| leibniz(streams, at))
+                whole_jets!(streams, at => leibniz(streams, at))
             })),
-            Formula::Compare(comparison) => set!(a = (0, 0), b = (1, 0) => {
-                let holds = match comparison {
-                    Comparison::Greater => b.lt(a),
-                    Comparison::GreaterOrEqual => b.le(a),
-                    Comparison::Equal => a.equals(b),
-                };
-                V::select(holds, zero + 1.0, zero)
+            Formula::Compare(comparison, streams) => apart!(zero => {
+                let varies = [0, 1].map(|n| self.operands[n].varies());
+                whole_jets!(streams, at => compare(zero, comparison, streams, varies, at))
             }),
             Formula::Choose(has_b, has_c) => set!(a = (0, 0), b = (1, s), c = (2, s) => {
                 V::select(a.equals(zero), if has_c { c } else { zero }, if has_b { b } else { zero })
@@ -214,6 +234,45 @@ fn leibniz<V: Lanes>(streams: Streams, at: Cursor<V, 2>) {
         at.write(streams.first(j), aj.mul_add(b, a * bj));
     }
     at.write(0, a * b);
+}
+
+/// 1 or 0, with no derivatives. The operands' streams are all read before any is written.
+#[inline(always)]
+fn compare<V: Lanes>(
+    zero: V,
+    comparison: Comparison,
+    streams: Streams,
+    varies: [bool; 2],
+    at: Cursor<V, 2>,
+) {
+    let [a, b] = at.read(0);
+    // Equal infinities have no difference.
+    let offset = V::select(a.equals(b), zero, a - b);
+    let side = side(
+        offset,
+        #[inline(always)]
+        || {
+            let heading = heading(
+                zero,
+                streams,
+                #[inline(always)]
+                |stream| {
+                    let [a, b] = at.read(stream);
+                    (if varies[0] { a } else { zero }) - if varies[1] { b } else { zero }
+                },
+            );
+            V::select(a.is_finite() & heading.is_finite(), heading, zero)
+        },
+    );
+    let holds = match comparison {
+        Comparison::Greater => zero.lt(side),
+        Comparison::GreaterOrEqual => zero.le(side),
+        Comparison::Equal => zero.equals(side),
+    };
+    at.write(0, V::select(holds, zero + 1.0, zero));
+    for stream in 1..streams.count() {
+        at.write(stream, zero);
+    }
 }
 
 impl<T: Real> Kernel for Elementwise<T> {

@@ -13,6 +13,7 @@ mod conv;
 mod depthwise;
 mod dispatch;
 mod elementwise;
+mod jitter;
 mod lanes;
 mod matmul;
 mod memory;
@@ -24,11 +25,13 @@ pub mod reverse;
 mod sample;
 mod special;
 mod taylor;
+mod ties;
 mod walk;
 mod winograd;
 
 pub(crate) use constant::{Constant, Shelf};
 pub use dispatch::InstructionSet;
+pub(crate) use jitter::Jitter;
 pub use lanes::{Lanes, Real, Vector};
 pub(crate) use memory::{Arena, Buffer, LINE_BYTES, ROW_LINES};
 pub use memory::{Span, Zeroable, zeros};
@@ -74,7 +77,9 @@ fn typed_kernel_for<T: Real>(op: &Op, task: &Task) -> Result<Box<dyn Kernel>> {
         Op::Conv(how) => conv::kernel::<T>(task, *how)?,
         Op::Compare(comparison) => Box::new(elementwise(Rule::Compare(*comparison))?),
         Op::Where { .. } => Box::new(elementwise(Rule::Where)?),
-        Op::Max { axis, groups, .. } => Box::new(along_axis::Max::<T>::new(task, *axis, groups)?),
+        Op::Max { axis, groups, seamless } => {
+            Box::new(along_axis::Max::<T>::new(task, *axis, groups, *seamless)?)
+        }
     })
 }
 

@@ -6,6 +6,7 @@ use super::memory::{Arena, Span};
 use super::operand::{Argument, Operand, Place, Task};
 use super::reverse::{ROW_VECTORS, RowLanes, Wide};
 use super::taylor::expand;
+use super::ties::heading;
 use crate::{Function, Result, Streams, with_lanes};
 
 pub(super) struct Pointwise<T> {
@@ -41,6 +42,15 @@ impl<T: Real> Pointwise<T> {
             self.function,
             x,
             len,
+            #[inline(always)]
+            move |at| {
+                heading(
+                    zero,
+                    streams,
+                    #[inline(always)]
+                    |s| zero.read(x, s * from + at),
+                )
+            },
             #[inline(always)]
             move |at, [value, slope, bend]| {
                 // SAFETY: no stream is past the last, and `expand` stays within `len`, so every access

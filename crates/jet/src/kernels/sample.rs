@@ -6,6 +6,9 @@ use super::memory::Arena;
 use super::operand::{Operand, Place, Task};
 use crate::{Result, Streams, Tensor, with_lanes};
 
+/// The rounding of a second difference of the coefficients, in units of the last place.
+const NOISE: f64 = 64.0;
+
 pub(super) struct Sample<T> {
     positions: Operand<T>,
     result: Place,
@@ -17,6 +20,8 @@ pub(super) struct Sample<T> {
     /// Height and width.
     size: [usize; 2],
     mirrored: bool,
+    /// A smaller derivative is the rounding of the coefficients, as all over a blank picture.
+    noise: f64,
 }
 
 /// For the value and each derivative, the weights of the four coefficients around a position that
@@ -49,7 +54,9 @@ fn weigh<V: Lanes, const N: usize>(weights: [V; N], terms: [V; N]) -> V {
 
 impl<T: Real> Sample<T> {
     pub fn new(task: &Task, spline: &Tensor, mirrored: bool) -> Result<Self> {
+        let largest = (0..spline.len()).map(|n| spline.get(n).abs()).fold(0.0, f64::max);
         Ok(Self {
+            noise: NOISE * T::PRECISION.epsilon() * largest,
             positions: task.operand(0)?,
             result: task.result,
             streams: task.streams,
@@ -118,9 +125,13 @@ impl<T: Real> Sample<T> {
                         lines[order][n] = weigh(across[order], row);
                     }
                 }
-                let (f_y, f_x) = (weigh(down[1], lines[0]), weigh(down[0], lines[1]));
-                let (f_yy, f_xy, f_xx) =
-                    (weigh(down[2], lines[0]), weigh(down[1], lines[1]), weigh(down[0], lines[2]));
+                let mut derivatives = [zero; 5];
+                for (n, (y, x)) in [(1, 0), (0, 1), (2, 0), (1, 1), (0, 2)].into_iter().enumerate()
+                {
+                    let sum = weigh(down[y], lines[x]);
+                    derivatives[n] = V::select(sum.abs().lt(zero + self.noise), zero, sum);
+                }
+                let [f_y, f_x, ..] = derivatives;
 
                 let to = |stream: usize| stream * self.result.stride + channel * len + at;
                 weigh(down[0], lines[0]).write_first(len - at, out, to(0));
@@ -131,7 +142,7 @@ impl<T: Real> Sample<T> {
                         let [y_i, x_i] = self.position(zero, arena, streams.first(i), at);
                         let [y_ij, x_ij] = self.position(zero, arena, streams.second(i, j), at);
                         let weights = [y_ij, x_ij, y_i * y_j, y_i * x_j + x_i * y_j, x_i * x_j];
-                        let bend = weigh(weights, [f_y, f_x, f_yy, f_xy, f_xx]);
+                        let bend = weigh(weights, derivatives);
                         bend.write_first(len - at, out, to(streams.second(i, j)));
                     }
                 }

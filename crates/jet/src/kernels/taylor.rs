@@ -3,42 +3,48 @@
 //! The derivatives keep their relative accuracy in the tails. tanh′ is 4e⁻²ˣ / (1 + e⁻²ˣ)², not
 //! 1 − tanh², because saturated units still decide the shape of a layer.
 
+use std::convert::identity;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use super::lanes::Lanes;
 use super::memory::Span;
 use super::special::{erf, erfc_of_positive, exp, exp_and_expm1, log1p_of_fraction, sin_cos};
+use super::ties::side;
 use crate::{Function, apart};
 
 /// f, f′ and f″.
 type Taylor<V> = [V; 3];
 
 /// Hands f, f′ and f″ to `take`, with their place, for each vector among the first `len` numbers of
-/// `x`. Derivatives that it does not use are not computed.
+/// `x`. Derivatives that it does not use are not computed. At a kink they are those on the side
+/// that `heading` gives for that place.
 #[inline(always)]
 pub(crate) fn expand<V: Lanes>(
     zero: V,
     function: Function,
     x: Span<V::Scalar>,
     len: usize,
+    heading: impl Fn(usize) -> V + Copy,
     take: impl Fn(usize, Taylor<V>) + Copy,
 ) {
     let one = zero + 1.0;
     // The choice of function stands outside the loop.
     macro_rules! rules {
-        ($x:ident; $($function:pat => $rule:expr,)*) => {
+        ($x:ident, $heading:ident; $($function:pat => $rule:expr,)*) => {
             match function {
                 $($function => apart!(zero => {
-                    let (input, take) = (x.part(0, len), take);
+                    let (input, heading, take) = (x.part(0, len), heading, take);
                     for vector in 0..len / V::LEN {
                         let $x = zero.read(input, vector * V::LEN);
+                        #[allow(unused_variables, reason = "only functions with kinks ask")]
+                        let $heading = identity(#[inline(always)] || heading(vector * V::LEN));
                         take(vector * V::LEN, $rule);
                     }
                 }),)*
             }
         };
     }
-    rules! { x;
+    rules! { x, heading;
         Function::Exp => [exp(x); 3],
         Function::Log => { let r = x.recip(); [x.map(libm::log), r, -r * r] },
         Function::Sqrt => power_from(x.sqrt(), 0.5, x.recip()),
@@ -64,13 +70,13 @@ pub(crate) fn expand<V: Lanes>(
         Function::Mish => { let inner = softplus(x); gated(x, compose(tanh(inner[0]), inner)) },
         Function::Gelu => gated(x, normal_distribution(x)),
         Function::GeluTanh => gelu_tanh(x),
-        Function::Elu(alpha) => { let (e, m) = exp_and_expm1(zero.min(x)); rectified(x, [m * alpha, e * alpha, e * alpha]) },
-        Function::Relu => rectified(x, [zero.max(x), zero, zero]),
-        Function::LeakyRelu(slope) => rectified(x, [x * slope, zero + slope, zero]),
-        Function::Abs => [x.abs(), sign(x), zero],
-        Function::Clip(low, high) => clip(x, low, high),
-        Function::HardSwish => { let [gate, d, _] = clip(x / 6.0 + 0.5, 0.0, 1.0); gated(x, [gate, d / 6.0, zero]) },
-        Function::Sign => [sign(x), zero, zero],
+        Function::Elu(alpha) => { let (e, m) = exp_and_expm1(zero.min(x)); rectified(x, heading, [m * alpha, e * alpha, e * alpha]) },
+        Function::Relu => rectified(x, heading, [zero.max(x), zero, zero]),
+        Function::LeakyRelu(slope) => rectified(x, heading, [x * slope, zero + slope, zero]),
+        Function::Abs => [x.abs(), sign(side(x, heading)), zero],
+        Function::Clip(low, high) => clip(x, heading, low, high),
+        Function::HardSwish => { let [gate, d, _] = clip(x / 6.0 + 0.5, heading, 0.0, 1.0); gated(x, [gate, d / 6.0, zero]) },
+        Function::Sign => [sign(side(x, heading)), zero, zero],
         Function::Floor => [x.floor(), zero, zero],
         Function::Round => [x.round(), zero, zero],
     }
@@ -166,9 +172,9 @@ fn inverse_root<V: Lanes>(value: V, u: V, half_slope: V, sign: f64) -> Taylor<V>
 
 /// x above zero, and `below` elsewhere.
 #[inline(always)]
-fn rectified<V: Lanes>(x: V, below: Taylor<V>) -> Taylor<V> {
+fn rectified<V: Lanes>(x: V, heading: impl Fn() -> V, below: Taylor<V>) -> Taylor<V> {
     let zero = x.splat(0.0);
-    let above = zero.lt(x);
+    let above = zero.lt(side(x, heading));
     [
         V::select(above, x, below[0]),
         V::select(above, zero + 1.0, below[1]),
@@ -177,9 +183,10 @@ fn rectified<V: Lanes>(x: V, below: Taylor<V>) -> Taylor<V> {
 }
 
 #[inline(always)]
-fn clip<V: Lanes>(x: V, low: f64, high: f64) -> Taylor<V> {
+fn clip<V: Lanes>(x: V, heading: impl Fn() -> V + Copy, low: f64, high: f64) -> Taylor<V> {
     let (zero, low, high) = (x.splat(0.0), x.splat(low), x.splat(high));
-    [high.min(low.max(x)), V::select(low.lt(x) & x.lt(high), zero + 1.0, zero), zero]
+    let inside = zero.lt(side(x - low, heading)) & side(x - high, heading).lt(zero);
+    [high.min(low.max(x)), V::select(inside, zero + 1.0, zero), zero]
 }
 
 #[inline(always)]

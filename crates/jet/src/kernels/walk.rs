@@ -134,7 +134,10 @@ impl Walk {
         };
         let runs: Vec<_> = (0..outer.iter().product::<usize>() * len.min(1)).map(run).collect();
         let last = |step: isize, start: &dyn Fn(&Run) -> usize| {
-            runs.iter().map(start).max().map_or(0, |at| at + step.max(0) as usize * (len - 1))
+            // A run that would step back past zero ends far beyond any operand, and so is refused.
+            let end = |at: usize| at.checked_add_signed(step * (len as isize - 1));
+            let reach = |at: usize| end(at).map_or(usize::MAX, |end| at.max(end));
+            runs.iter().map(start).map(reach).max().map_or(0, |at| at.min(isize::MAX as usize))
         };
         let last_result = last(1, &|run| run.result);
         let last_operands = std::array::from_fn(|n| last(steps[n], &|run| run.operands[n]));

@@ -15,7 +15,9 @@ use homes::start_in_operand;
 use placement::Placement;
 
 use crate::error::ensure_shape;
-use crate::kernels::{Argument, Constant, Kernel, LINE_BYTES, Place, Shelf, Task, kernel_for};
+use crate::kernels::{
+    Argument, Constant, Jitter, Kernel, LINE_BYTES, Place, Shelf, Task, kernel_for,
+};
 use crate::{Graph, NodeId, Op, Precision, Result, Streams};
 
 /// A graph, ready to be run on blocks of points by any number of threads.
@@ -31,7 +33,8 @@ pub struct Program {
 }
 
 pub(crate) enum Step {
-    Run(Box<dyn Kernel>),
+    /// A kernel, and how to disturb its result in a jittered run.
+    Run(Box<dyn Kernel>, Jitter),
     /// Hands the jets of a tap to the caller.
     Tap(usize, Stored),
 }
@@ -106,7 +109,8 @@ impl Program {
         block: usize,
     ) -> Result<Self> {
         let mut placement = Placement::new(graph, computed, taps, streams, block);
-        let (noise, shelf) = (graph.rounding_noise(), Shelf::default());
+        let (noise, jitter) = (graph.rounding_noise(), graph.jitter_sizes());
+        let shelf = Shelf::default();
         let stored = |id: NodeId, place| Stored {
             place,
             units: graph[id].size(),
@@ -133,7 +137,14 @@ impl Program {
                 let task = Task { streams, points: block, operands, shape: &node.shape, result };
                 let kernel = kernel_for(&node.op, &task, node.precision)?;
                 scratch_bytes = kernel.scratch_bytes().max(scratch_bytes);
-                steps.push(Step::Run(kernel));
+                let jitter = Jitter {
+                    place: result,
+                    precision: node.precision,
+                    streams: if jitter[id.0] > 0.0 { streams.count() } else { 0 },
+                    len: node.size() * block,
+                    size: jitter[id.0],
+                };
+                steps.push(Step::Run(kernel, jitter));
             }
             node.operands.iter().for_each(|&operand| placement.release(operand));
             while let Some((_, tap)) = taps.pop_if(|tap| tap.0 == id) {

@@ -97,6 +97,8 @@ fn expand_into<V: Lanes, const ORDERS: usize>(
         out[0].into(),
         out[0].len(),
         #[inline(always)]
+        move |_| zero,
+        #[inline(always)]
         move |at, taylor| {
             for order in 0..ORDERS {
                 taylor[order].write(out[order], at);

@@ -108,8 +108,9 @@ def assert_six_digits_or_marked(cases, floor=0):
     assert (within & (condition > 1e3)).sum() > 30
     assert (np.abs(ours - exact) / np.maximum(np.abs(exact), floor))[within & trusted].max() < 1e-6
     assert (~trusted[within]).mean() < 0.1
-    # However bad the condition, an unmarked point is about as good as it claims.
-    assert (np.abs(ours - exact) / estimate)[trusted].max() < 30
+    # However bad the condition, an unmarked point is as good as it claims.
+    assert (np.abs(ours - exact) <= estimate)[trusted].mean() >= 0.99
+    assert (np.abs(ours - exact) / estimate)[trusted].max() < 3
 
 
 def test_saturated_layers_keep_six_digits(mlp):
@@ -161,9 +162,11 @@ def test_a_relu_polyhedron_has_its_curvature_in_its_vertices(mlp, seed):
     vertices, defects = map(np.array, zip(*(v for v in angle_defects(w, b) if abs(v[0]).max() < 1)))
     mass = (window(vertices[:, 0]) * defects) @ window(vertices[:, 1]).T
     exact = mass / (window(axis) @ layer.volume_element @ window(axis) * (2 / 1024) ** 2)
-    inner = np.s_[160:-160, 160:-160]
-    error = np.linalg.norm((layer.curvature - exact)[inner]) / np.linalg.norm(exact[inner])
-    assert error < (0.1 if layer.summary.resolved else 0.2)
+    errors, unmarked = abs(layer.curvature - exact), layer.status == pb.Status.OK
+    inner = np.pad(unmarked[160:-160, 160:-160], 160)
+    error = np.linalg.norm(errors[inner]) / np.linalg.norm(exact[inner])
+    assert error < 0.1 and unmarked.mean() > 0.85
+    assert (errors <= layer.curvature_error + 1e-9)[unmarked].mean() >= 0.99
     # A polyhedron is nearly flat, and on a coarse grid the sampling error is reported.
     assert "scale" in pb.measure(model, pb.manifolds.plane(), grid=64)["output"].summary.advice
 

@@ -3,8 +3,9 @@
 use ndarray::{Array2, Array3, Array4};
 use pullback_jet::{Precision, Program, Streams, zeros};
 
+use crate::measure::{Compiled, Request};
 use crate::resources::ensure_memory;
-use crate::{Ambient, Manifold, Model, Pipeline, Result, Sampling, Workers};
+use crate::{Ambient, Manifold, Model, Pipeline, Result, Sampling, Workers, ensure};
 
 /// A layer of n units with its derivatives along k coordinates, at P points.
 #[derive(Debug, Clone, PartialEq)]
@@ -30,11 +31,23 @@ pub fn jet(
 ) -> Result<Jet> {
     let k = manifold.dimension();
     let sampling = Sampling::Points(points).checked(k)?;
-    let Pipeline { graph, taps, precision, .. } =
-        Pipeline::to_layer(model, manifold, layer, dtype, Ambient::Euclidean)?;
-    let (count, n) = (sampling.count(), graph[taps[0]].size());
-    let streams = Streams { coordinates: k, second_order: true };
-    let program = Program::new(&graph, &taps, streams, count)?;
+    let (count, streams) = (sampling.count(), Streams { coordinates: k, second_order: true });
+    let request = Request {
+        layers: Some(vec![layer.into()]),
+        dtype,
+        ambient: Ambient::Euclidean,
+        streams,
+        points: Program::size_class(count),
+        is_raw: true,
+    };
+    let compiled = Compiled::get(model, manifold, request, workers)?;
+    let Compiled { pipeline: Pipeline { graph, taps, precision, .. }, program, .. } = &*compiled;
+    ensure!(taps.len() == 1, "{layer:?} names several layers", "name one");
+    let n = graph[taps[0]].size();
+    // On a switch the slopes are those of one side, and so is the value if the layer jumps there.
+    let jumps = graph.breaks(taps, &[])[0].jumps;
+    let values_alone =
+        jumps.then(|| Program::new(graph, taps, Streams::VALUE, count)).transpose()?;
 
     let bytes = count as f64 * (n * (1 + k + k * k) * size_of::<f64>()) as f64;
     let bytes = bytes + (program.workspace_bytes() * workers.threads()) as f64;
@@ -50,7 +63,7 @@ pub fn jet(
         .chunks_mut(span)
         .zip(jacobian.chunks_mut(span * k))
         .zip(hessian.chunks_mut(span * k * k));
-    let operations = graph.multiply_adds(&taps) * (streams.count() * count) as f64;
+    let operations = compiled.operations_per_point * count as f64;
     workers.run("differentiating", operations, parts.enumerate(), |queue| {
         let mut workspace = program.workspace()?.stopping_on(queue.stop);
         let (mut inputs, mut jets) = (Vec::new(), Vec::new());
@@ -68,6 +81,9 @@ pub fn jet(
                     }
                 }
             }
+            if let Some(program) = &values_alone {
+                value.copy_from_slice(&program.collect(&inputs, n)?);
+            }
         }
         Ok(())
     })?;
@@ -76,6 +92,6 @@ pub fn jet(
         value: Array2::from_shape_vec((count, n), value).expect(sized),
         jacobian: Array3::from_shape_vec((count, n, k), jacobian).expect(sized),
         hessian: Array4::from_shape_vec((count, n, k, k), hessian).expect(sized),
-        dtype: precision,
+        dtype: *precision,
     })
 }

@@ -1,10 +1,10 @@
 //! A manifold and a model, composed into one graph.
 
-use pullback_jet::{Graph, Network, NodeId, Op, Precision};
+use pullback_jet::{Graph, Network, NodeId, Precision};
 
 use crate::model::default_precision;
 use crate::resources::ensure_weights_fit;
-use crate::{Ambient, Error, Manifold, Model, Result, ensure};
+use crate::{Ambient, Error, Manifold, Model, Result, ensure, fisher};
 
 /// The graph from a manifold's coordinates to some layers of a model.
 #[derive(Debug, Clone)]
@@ -19,6 +19,8 @@ pub struct Pipeline {
     pub precision: Precision,
     /// How each layer is measured. Its node is then an isometric embedding in Euclidean space.
     pub ambients: Vec<Ambient>,
+    /// For each layer under the Fisher metric, what it was found to hold.
+    pub readings: Vec<Option<String>>,
 }
 
 impl Pipeline {
@@ -52,25 +54,29 @@ impl Pipeline {
             axes if axes.is_sorted() => input,
             axes => graph.transpose(input, &axes)?,
         };
-        let (network, ambients) =
-            model.lower_in(graph.shape(input), &names, ambient).map_err(blaming_the_manifold)?;
+        let (network, last) =
+            model.lower_in_parts(graph.shape(input), &names).map_err(blaming_the_manifold)?;
         let precision = dtype.unwrap_or_else(|| default_precision(&network));
         let (names, nodes): (Vec<_>, Vec<_>) = network.layers.into_iter().unzip();
         let rounded = graph.round_to(precision, input)?;
         let mut taps = graph.append(&network.graph, rounded, &nodes)?;
         // The input layer is the embedding itself, which has not been rounded.
         for tap in &mut taps {
-            let mut source = *tap;
-            while graph[source].op == Op::Reshape && source != rounded {
-                source = graph[source].operands[0];
-            }
-            if source == rounded {
+            if graph.before_reshapes(*tap) == graph.before_reshapes(rounded) {
                 let shape = graph.shape(*tap).to_vec();
                 *tap = graph.reshape(input, &shape)?;
             }
         }
         ensure_weights_fit(&graph, &taps)?;
-        Ok(Self { graph, names, taps, precision, ambients })
+        let (mut ambients, mut readings) = (vec![Ambient::Euclidean; last], vec![None; last]);
+        if ambient != Ambient::Euclidean {
+            let (coordinates, layers) = (&manifold.coordinates, &mut taps[last..]);
+            let found = fisher::embed(&mut graph, coordinates, &names[last..], layers, ambient)?;
+            readings.extend(found.into_iter().map(Some));
+        }
+        ambients.resize(taps.len(), ambient);
+        readings.resize(taps.len(), None);
+        Ok(Self { graph, names, taps, precision, ambients, readings })
     }
 
     /// The pipeline to a single layer.

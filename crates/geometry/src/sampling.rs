@@ -1,6 +1,8 @@
 //! The points of a manifold at which it is measured.
 
 use ndarray::{Array2, ArrayD};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use crate::{Coordinate, Error, Result, ensure};
 
@@ -131,6 +133,14 @@ impl Sampling {
         self.write(coordinates, 0, points.as_slice_mut().expect("a new array is contiguous"));
         points
     }
+}
+
+/// Points all over a manifold at which to try a model, one after another. They are always the same.
+pub(crate) fn scattered(coordinates: &[Coordinate], count: usize) -> Vec<f64> {
+    let mut generator = ChaCha8Rng::seed_from_u64(0);
+    let each = coordinates.iter().cycle().take(count * coordinates.len());
+    each.map(|coordinate| coordinate.low + coordinate.length() * generator.random::<f64>())
+        .collect()
 }
 
 /// One value for each of `k` coordinates, from one for all or one for each.

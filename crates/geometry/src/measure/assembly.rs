@@ -5,8 +5,9 @@ use std::ops::Range;
 use pullback_jet::{Streams, zeros};
 
 use super::Measurement;
+use super::lines::Sketches;
 use super::record::Part;
-use super::resolution::{Probes, Trial};
+use super::resolution::{Predictions, Probes};
 use crate::result::Numbers;
 use crate::{Geometry, Layer, Result, Workers, window};
 
@@ -14,7 +15,7 @@ use crate::{Geometry, Layer, Result, Workers, window};
 pub struct Assembly<'m> {
     pub(super) measurement: &'m Measurement,
     pub(super) points: Range<usize>,
-    layers: Vec<(Layer, Option<Probes>)>,
+    layers: Vec<(Layer, Option<Probes>, Sketches<'m>)>,
     /// For each task in the range, whether its points are there.
     pub(super) done: Vec<bool>,
 }
@@ -30,7 +31,8 @@ impl<'m> Assembly<'m> {
     pub(super) fn new(measurement: &'m Measurement, points: Range<usize>) -> Result<Self> {
         let Streams { coordinates: k, second_order } = measurement.streams;
         let mut layers = Vec::new();
-        for outline in &measurement.outline.layers {
+        let sensitivities = &measurement.compiled.findings.sensitivities;
+        for (outline, sensitivity) in measurement.outline.layers.iter().zip(sensitivities) {
             let fields = measurement
                 .fields
                 .iter()
@@ -41,7 +43,12 @@ impl<'m> Assembly<'m> {
                 ..outline.clone()
             };
             let has_slopes = second_order && measurement.outline.sampling.grid().is_some();
-            layers.push((layer, has_slopes.then(|| Probes::new(measurement.points(), k))));
+            let probes = has_slopes.then(|| Probes::new(measurement.points(), k));
+            layers.push((
+                layer,
+                probes,
+                Sketches::new(&measurement.lines, sensitivity.value_noise()),
+            ));
         }
         Ok(Self {
             measurement,
@@ -53,28 +60,22 @@ impl<'m> Assembly<'m> {
 
     /// The tasks from the one with this index on.
     pub(super) fn tasks(&mut self, from: usize) -> impl Iterator<Item = Task<'_>> + Send {
-        let Measurement { ref outline, streams, task, .. } = *self.measurement;
+        let Measurement { streams, task, .. } = *self.measurement;
         let mut rests = Vec::new();
-        for (layer, probes) in &mut self.layers {
-            let kinked = streams.second_order
-                && layer.kinked
-                && layer.scale.is_none()
-                && outline.requested_scale.is_none();
+        for (layer, probes, sketches) in &mut self.layers {
             let fields =
                 layer.fields.iter_mut().map(|(&field, values)| (field, &mut values[..])).collect();
-            let mut rest =
-                Part { fields, status: &mut layer.status, kinked, probes: probes.as_ref() };
-            rest.split_off_front(from * task, streams.coordinates);
+            let (first, k, status) =
+                (self.points.start, streams.coordinates, &mut layer.status[..]);
+            let mut rest = Part { first, k, fields, status, probes: probes.as_ref(), sketches };
+            rest.split_off_front(from * task);
             rests.push(rest);
         }
         let end = self.points.end;
         (self.points.start + from * task..end).step_by(task).map(move |first| {
             let points = first..end.min(first + task);
             Task {
-                parts: rests
-                    .iter_mut()
-                    .map(|rest| rest.split_off_front(points.len(), streams.coordinates))
-                    .collect(),
+                parts: rests.iter_mut().map(|rest| rest.split_off_front(points.len())).collect(),
                 points,
             }
         })
@@ -85,14 +86,25 @@ impl<'m> Assembly<'m> {
         self.sweep(workers, &|_| Ok(()))?;
         let mut geometry = self.measurement.outline.clone();
         let coordinates = &geometry.manifold.coordinates;
-        for ((mut layer, probes), place) in self.layers.into_iter().zip(&mut geometry.layers) {
-            if geometry.sampling.grid().is_some() {
-                let verdict =
-                    Trial { layer: &layer, probes: probes.as_ref(), coordinates }.verdict();
-                layer.resolution = Some(verdict.resolution);
-                window::average_curvature(&mut layer, coordinates, verdict.integrates, workers)?;
+        for (n, (mut layer, probes, sketches)) in self.layers.into_iter().enumerate() {
+            if layer.kinked {
+                self.measurement
+                    .account_for_kinks(&mut layer, self.measurement.compiled.findings.breaks[n]);
             }
-            *place = layer;
+            if geometry.sampling.grid().is_some() {
+                let steps = sketches.hidden_steps(&layer, coordinates);
+                let predictions =
+                    Predictions { layer: &layer, probes: probes.as_ref(), coordinates };
+                let verdict = predictions.verdict(&steps);
+                let for_windows = window::average_curvature(
+                    &mut layer,
+                    coordinates,
+                    verdict.integrates,
+                    workers,
+                )?;
+                layer.resolution = Some(verdict.advice(&layer, for_windows));
+            }
+            geometry.layers[n] = layer;
         }
         Ok(geometry)
     }

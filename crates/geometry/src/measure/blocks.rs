@@ -43,8 +43,8 @@ impl Measurement {
             for (_, values) in &part.fields {
                 bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
             }
-            let slopes = part.probes.map_or(&[][..], |probes| probes.among(&task.points));
-            bytes.extend(slopes.iter().flat_map(|slope| slope.load(Relaxed).to_le_bytes()));
+            bytes
+                .extend(part.notes(&task.points).flat_map(|note| note.load(Relaxed).to_le_bytes()));
         }
         bytes.extend(self.checksum(&bytes));
         bytes
@@ -81,8 +81,8 @@ impl Assembly<'_> {
         let Task { points, parts } = self.tasks(index).next()?;
 
         let words = |part: &super::record::Part| {
-            let slopes = part.probes.map_or(0, |probes| probes.among(&points).len());
-            slopes + part.fields.iter().map(|(_, values)| values.len()).sum::<usize>()
+            part.notes(&points).count()
+                + part.fields.iter().map(|(_, values)| values.len()).sum::<usize>()
         };
         let mut bytes = first.to_vec();
         bytes.resize(
@@ -96,20 +96,18 @@ impl Assembly<'_> {
         }
 
         let mut rest = &block[WORD..];
-        for part in parts {
+        for mut part in parts {
             part.status.copy_from_slice(rest.split_off(..points.len())?);
             let mut words = rest.split_off(..WORD * words(&part))?.as_chunks::<WORD>().0.iter();
-            for (_, values) in part.fields {
+            for (_, values) in &mut part.fields {
                 values
                     .iter_mut()
                     .zip(&mut words)
                     .for_each(|(value, word)| *value = f64::from_le_bytes(*word));
             }
-            let slopes = part.probes.map_or(&[][..], |probes| probes.among(&points));
-            slopes
-                .iter()
+            part.notes(&points)
                 .zip(words)
-                .for_each(|(slope, word)| slope.store(u64::from_le_bytes(*word), Relaxed));
+                .for_each(|(note, word)| note.store(u64::from_le_bytes(*word), Relaxed));
         }
         self.done[index] = true;
         Some(bytes.len())

@@ -4,22 +4,43 @@ use std::sync::{Arc, Mutex, Weak};
 
 use pullback_jet::{Graph, Precision, Program, Streams};
 
-use super::Settings;
+use super::lookout::Lookout;
+use super::trial::Findings;
+use crate::resources::ensure_memory;
 use crate::seams::check_seams;
-use crate::{Ambient, Manifold, Model, Pipeline, Result};
+use crate::{Ambient, Error, Manifold, Model, Pipeline, Result, Workers};
 
-/// A pipeline with its weights packed. Making one can take longer than a small measurement.
-pub(super) struct Compiled {
+/// The operations that the geometry takes for each stream of a layer at one point, roughly.
+const GEOMETRY_OPERATIONS: f64 = 100.0;
+
+/// A pipeline with its weights packed, and tried on its manifold. Making one can take longer than a
+/// small measurement.
+pub(crate) struct Compiled {
     pub pipeline: Pipeline,
+    /// Its taps are the layers, and then the witnesses of the lookouts.
     pub program: Program,
-    /// For one stream at one point.
-    pub multiply_adds: f64,
+    pub operations_per_point: f64,
+    pub(super) lookouts: Vec<Lookout>,
+    /// The layers that would jump if every switch acted.
+    pub(super) jumpy_layers: Vec<usize>,
+    pub(super) findings: Findings,
+    pub(super) is_signed: bool,
+    pub(super) request: Request,
     manifold: Weak<Graph>,
-    request: Request,
 }
 
 /// All that a program depends on, besides the model and the manifold.
-type Request = (Option<Vec<String>>, Option<Precision>, Ambient, Streams, usize);
+#[derive(Clone, PartialEq)]
+pub(crate) struct Request {
+    pub layers: Option<Vec<String>>,
+    pub dtype: Option<Precision>,
+    pub ambient: Ambient,
+    pub streams: Streams,
+    /// The [`Program::size_class`] of the points.
+    pub points: usize,
+    /// Whether the jets themselves are wanted. Their units then keep their order, and no seam matters.
+    pub is_raw: bool,
+}
 
 /// What a model was last compiled to.
 #[derive(Clone, Default)]
@@ -29,13 +50,10 @@ impl Compiled {
     pub fn get(
         model: Option<&Model>,
         manifold: &Manifold,
-        settings: &Settings,
-        streams: Streams,
+        request: Request,
+        workers: &mut Workers,
     ) -> Result<Arc<Self>> {
-        let Settings { ref layers, dtype, ambient, .. } = *settings;
-        let (embedding, points) =
-            (Arc::downgrade(&manifold.graph), Program::size_class(settings.sampling.count()));
-        let request = (layers.clone(), dtype, ambient, streams, points);
+        let embedding = Arc::downgrade(&manifold.graph);
         // The lock is never waited for: in a forked child, its holder may be gone.
         let mut last = model.and_then(|model| model.last_compiled.0.try_lock().ok());
         if let Some(last) = &mut last {
@@ -45,15 +63,68 @@ impl Compiled {
             }
         }
 
-        let mut pipeline = Pipeline::new(model, manifold, layers.as_deref(), dtype, ambient)?;
-        (pipeline.graph, pipeline.taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
-        let program = Program::new(&pipeline.graph, &pipeline.taps, streams, points)?;
-        check_seams(manifold, &pipeline, &program)?;
-        let multiply_adds = pipeline.graph.multiply_adds(&pipeline.taps);
-        let compiled =
-            Arc::new(Self { pipeline, program, multiply_adds, manifold: embedding, request });
+        let mut compile = |dtype| Self::new(model, manifold, request.clone(), dtype, workers);
+        let mut compiled = compile(request.dtype)?;
+        if request.dtype.is_none() && compiled.findings.needs_float64 {
+            // Two packed copies of the weights may not fit together.
+            drop(compiled);
+            compiled = match compile(Some(Precision::Float64)) {
+                Err(Error::TooLarge { .. }) => compile(None)?,
+                outcome => outcome?,
+            };
+        }
+        let compiled = Arc::new(compiled);
         if let Some(last) = &mut last {
             **last = Some(compiled.clone());
+        }
+        Ok(compiled)
+    }
+
+    fn new(
+        model: Option<&Model>,
+        manifold: &Manifold,
+        request: Request,
+        dtype: Option<Precision>,
+        workers: &mut Workers,
+    ) -> Result<Self> {
+        let Request { ref layers, ambient, streams, points, is_raw, .. } = request;
+        let mut pipeline = Pipeline::new(model, manifold, layers.as_deref(), dtype, ambient)?;
+        if !is_raw {
+            (pipeline.graph, pipeline.taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
+        }
+        let (Pipeline { graph, taps: layers, .. }, is_signed) =
+            (&pipeline, model.is_some_and(|model| model.is_signed));
+        // Raw jets carry no marks, so they are tried only to choose their type.
+        let is_tried = !is_signed
+            && (!is_raw || (dtype.is_none() && pipeline.precision == Precision::Float32));
+        let lookouts = if is_tried && !is_raw { Lookout::all(graph, layers) } else { Vec::new() };
+        let taps =
+            Vec::from_iter(layers.iter().copied().chain(lookouts.iter().map(Lookout::witness)));
+        let program = Program::new(graph, &taps, streams, points)?;
+        ensure_memory(program.workspace_bytes() as f64, "one point", |_| {
+            "use fewer coordinates, float32, or the metric alone".into()
+        })?;
+        if !is_raw {
+            check_seams(manifold, &pipeline, &program)?;
+        }
+
+        let breaks = graph.breaks(layers, &[]);
+        // Inner products and stretches take some operations for each pair of streams.
+        let geometry = GEOMETRY_OPERATIONS.max(streams.count().pow(2) as f64);
+        let per_stream = graph.multiply_adds(layers) + geometry * layers.len() as f64;
+        let mut compiled = Self {
+            operations_per_point: per_stream * streams.count() as f64,
+            jumpy_layers: (0..layers.len()).filter(|&layer| breaks[layer].jumps).collect(),
+            findings: Findings::assumed(breaks),
+            manifold: Arc::downgrade(&manifold.graph),
+            pipeline,
+            program,
+            lookouts,
+            is_signed,
+            request,
+        };
+        if is_tried {
+            compiled.findings = Findings::of(&compiled, &manifold.coordinates, workers)?;
         }
         Ok(compiled)
     }

@@ -3,16 +3,24 @@
 mod assembly;
 mod blocks;
 mod checkpoint;
+mod chords;
 mod compiled;
+mod examiner;
+mod jumps;
+mod kinks;
+mod lines;
+mod lookout;
 mod plan;
 mod record;
+mod reduce;
 mod resolution;
 mod settings;
 mod sweep;
+mod trial;
 
 pub use assembly::Assembly;
 pub use checkpoint::Checkpoint;
-pub(crate) use compiled::LastCompiled;
+pub(crate) use compiled::{Compiled, LastCompiled, Request};
 pub use plan::Measurement;
 pub use settings::Settings;
 
@@ -44,5 +52,5 @@ pub fn measure_with(
     settings: &Settings,
     workers: &mut Workers,
 ) -> Result<Geometry> {
-    Measurement::plan(model, manifold, settings)?.run(workers)
+    Measurement::planned_by(model, manifold, settings.clone(), workers)?.run(workers)
 }

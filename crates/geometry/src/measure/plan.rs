@@ -3,20 +3,18 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use pullback_jet::{NodeId, Streams};
+use pullback_jet::{Program, Streams};
 
-use super::compiled::Compiled;
-
+use super::compiled::{Compiled, Request};
+use super::lines::Lines;
 use super::resolution::WINDOW_CELLS;
 use super::{Assembly, Settings};
 use crate::resources::ensure_memory;
 use crate::{
-    Ambient, Coordinate, Field, Geometry, Layer, Manifold, Model, Pipeline, Result, Sampling,
-    Workers, window,
+    Coordinate, Field, Geometry, Layer, Manifold, Model, Pipeline, Result, Sampling, Workers,
+    window,
 };
 
-/// The operations that the geometry takes for each stream of a layer at one point, roughly.
-const GEOMETRY_OPERATIONS: f64 = 100.0;
 /// The operations in one task: enough to hide the queue, few enough to balance the threads.
 const TASK_OPERATIONS: f64 = 3e6;
 
@@ -25,14 +23,15 @@ pub struct Measurement {
     /// The fields that each layer stores.
     pub(super) fields: Vec<Field>,
     pub(super) streams: Streams,
-    pub(super) is_signed: bool,
     pub(super) compiled: Arc<Compiled>,
     /// The result, with no numbers in it yet.
     pub(super) outline: Geometry,
     pub(super) operations_per_point: f64,
     /// The points in one task, the unit that threads take and that checkpoints keep.
     pub(super) task: usize,
-
+    pub(super) lines: Lines,
+    /// The width of the window for a layer with kinks, if curvature can be averaged.
+    pub(super) default_scale: Option<Vec<f64>>,
     fingerprint: OnceLock<u64>,
 }
 
@@ -44,25 +43,42 @@ impl Measurement {
 
     /// [`plan`](Self::plan), taking the settings, so that their points are never copied.
     pub fn new(model: Option<&Model>, manifold: &Manifold, settings: Settings) -> Result<Self> {
+        Self::planned_by(model, manifold, settings, &mut Workers::default())
+    }
+
+    /// [`new`](Self::new), with a choice of threads and interruption while the model is tried.
+    pub fn planned_by(
+        model: Option<&Model>,
+        manifold: &Manifold,
+        settings: Settings,
+        workers: &mut Workers,
+    ) -> Result<Self> {
         let (k, coordinates) = (manifold.dimension(), &manifold.coordinates[..]);
         let settings = settings.checked(k)?;
         let streams = Streams { coordinates: k, second_order: settings.curvature };
-        let compiled = Compiled::get(model, manifold, &settings, streams)?;
-        let Compiled {
-            pipeline: Pipeline { graph, names, taps, precision, ambients },
-            program,
-            multiply_adds,
-            ..
-        } = &*compiled;
+        let request = Request {
+            layers: settings.layers.clone(),
+            dtype: settings.dtype,
+            ambient: settings.ambient,
+            streams,
+            points: Program::size_class(settings.sampling.count()),
+            is_raw: false,
+        };
+        let compiled = Compiled::get(model, manifold, request, workers)?;
+        let Compiled { ref pipeline, ref program, operations_per_point, is_signed, .. } = *compiled;
+        let Pipeline { graph, names, taps, precision, ambients, readings } = pipeline;
 
-        let layer = |((name, &tap), &ambient): ((&String, &NodeId), &Ambient)| Layer {
-            name: name.clone(),
-            units: graph[tap].size(),
-            kinked: graph[tap].kinked,
-            dtype: graph[tap].precision,
-            ambient,
-            reading: None,
-            scale: window_scale(graph[tap].kinked, &settings, coordinates),
+        let default_scale = default_scale(&settings, coordinates);
+        let scale =
+            settings.scale.clone().filter(|scale| scale[0] > 0.0 && default_scale.is_some());
+        let layer = |n: usize| Layer {
+            name: names[n].clone(),
+            units: graph[taps[n]].size(),
+            kinked: graph[taps[n]].kinked,
+            dtype: graph[taps[n]].precision,
+            ambient: ambients[n],
+            reading: readings[n].clone(),
+            scale: scale.clone(),
             averaged_total: None,
             area_interval: None,
             total_curvature_interval: None,
@@ -73,7 +89,9 @@ impl Measurement {
             intervals: Default::default(),
             status: Vec::new(),
         };
-        let layers = names.iter().zip(taps).zip(ambients).map(layer).collect();
+        let layers = (0..taps.len()).map(layer).collect();
+        let lines =
+            settings.sampling.grid().filter(|_| !is_signed).map(Lines::new).unwrap_or_default();
         let fields = settings.stored_fields();
         let outline = Geometry {
             model: model.map(|model| model.name().into()),
@@ -83,19 +101,18 @@ impl Measurement {
             sampling: settings.sampling.into(),
             layers,
         };
-        let per_stream = multiply_adds + GEOMETRY_OPERATIONS * taps.len() as f64;
-        let operations_per_point = per_stream * streams.count() as f64;
         let task = ((TASK_OPERATIONS / operations_per_point) as usize)
             .max(1)
             .next_multiple_of(program.block());
         Ok(Self {
             fields,
             streams,
-            is_signed: model.is_some_and(|model| model.is_signed),
             compiled,
             outline,
             operations_per_point,
             task,
+            lines,
+            default_scale,
             fingerprint: OnceLock::new(),
         })
     }
@@ -120,11 +137,9 @@ impl Measurement {
         let (k, points, layers) =
             (self.streams.coordinates, self.points() as f64, &self.outline.layers);
         let numbers: usize = self.fields.iter().map(|field| field.width(k)).sum();
-        let averaging = if layers.iter().any(|layer| layer.scale.is_some()) {
-            window::BYTES_PER_POINT
-        } else {
-            0
-        };
+        let may_average =
+            |layer: &Layer| layer.scale.is_some() || (layer.kinked && self.default_scale.is_some());
+        let averaging = if layers.iter().any(may_average) { window::BYTES_PER_POINT } else { 0 };
         let result = points * ((numbers * size_of::<f64>() + 1) * layers.len() + averaging) as f64;
         let workspaces =
             self.compiled.program.workspace_bytes() as f64 * points.min(workers.threads() as f64);
@@ -170,15 +185,12 @@ impl Measurement {
     }
 }
 
-/// The width of the window that a layer's curvature is averaged under, if it is.
-fn window_scale(kinked: bool, settings: &Settings, coordinates: &[Coordinate]) -> Option<Vec<f64>> {
+/// A few cells along each coordinate, if the curvature of a surface is measured on a grid.
+fn default_scale(settings: &Settings, coordinates: &[Coordinate]) -> Option<Vec<f64>> {
     let grid =
         settings.sampling.grid().filter(|_| settings.curvature && settings.is_surface_on_grid())?;
-    let default = |(coordinate, &cells): (&Coordinate, &usize)| {
+    let width = |(coordinate, &cells): (&Coordinate, &usize)| {
         WINDOW_CELLS * coordinate.length() / cells as f64
     };
-    match &settings.scale {
-        Some(scale) => (scale[0] > 0.0).then(|| scale.clone()),
-        None => kinked.then(|| coordinates.iter().zip(grid).map(default).collect()),
-    }
+    Some(coordinates.iter().zip(grid).map(width).collect())
 }

@@ -1,18 +1,27 @@
 //! Writing the geometry at a vector of points into a layer's fields.
 
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+
 use pullback_jet::{Streams, apart};
 
+use super::lines::Sketches;
 use super::resolution::Probes;
-use crate::point::{Doubles, PointGeometry, SecondForm};
+use crate::point::{BEND, Doubles, PointGeometry, SecondForm, Verdict};
 use crate::{Field, Status};
+
+/// Until a layer is complete, this bit of a status says that a switch acted which the trial saw rest.
+pub(super) const SWITCHED: u8 = 1 << 7;
 
 /// One layer's fields over one run of points.
 pub(super) struct Part<'a> {
+    /// The first of the points, among all of the measurement's.
+    pub first: usize,
+    pub k: usize,
     pub fields: Vec<(Field, &'a mut [f64])>,
     pub status: &'a mut [u8],
-    /// Whether to mark the points, since nothing accounts for the curvature in the layer's kinks.
-    pub kinked: bool,
     pub probes: Option<&'a Probes>,
+    pub sketches: &'a Sketches<'a>,
 }
 
 /// The first few lanes of a vector, as consecutive points of a [`Part`].
@@ -52,34 +61,68 @@ fn interleave<V: Doubles, const WIDTH: usize>(components: [V; WIDTH], out: &mut 
 }
 
 impl Part<'_> {
-    /// Takes away the first few points, of a manifold with `k` coordinates.
-    pub fn split_off_front(&mut self, points: usize, k: usize) -> Self {
+    /// Takes away the first few points.
+    pub fn split_off_front(&mut self, points: usize) -> Self {
+        let (first, k) = (self.first, self.k);
+        self.first += points;
         let fields = self.fields.iter_mut().map(|(field, values)| {
             (*field, values.split_off_mut(..points * field.width(k)).unwrap_or_default())
         });
         Self {
             fields: fields.collect(),
             status: self.status.split_off_mut(..points).unwrap_or_default(),
+            first,
             ..*self
         }
     }
+
+    /// The numbers at some of the points that are kept beside the fields, to judge the grid.
+    pub fn notes(&self, points: &Range<usize>) -> impl Iterator<Item = &AtomicU64> {
+        let slopes = self.probes.map_or(&[][..], |probes| probes.among(points));
+        slopes.iter().chain(self.sketches.among(points))
+    }
+
+    /// Marks a point at which the network has not overflowed, and blanks its curvature.
+    pub fn mark(&mut self, point: usize, status: Status) {
+        if self.status[point - self.first] != Status::Overflow as u8 {
+            self.status[point - self.first] = status as u8;
+            self.fill(point, f64::NAN, Field::needs_curvature);
+        }
+    }
+
+    /// Replaces what the model of rounding said of a point by what was measured there.
+    pub fn revise(&mut self, point: usize, verdict: Verdict) {
+        match verdict.status {
+            Status::Ok => {
+                self.fill(point, verdict.curvature_error, |field| field == Field::CurvatureError)
+            }
+            status => self.mark(point, status),
+        }
+        if !verdict.has_metric {
+            self.fill(point, f64::NAN, |_| true);
+        }
+    }
+
+    fn fill(&mut self, point: usize, value: f64, is_wanted: impl Fn(Field) -> bool) {
+        for (field, values) in self.fields.iter_mut().filter(|entry| is_wanted(entry.0)) {
+            let width = field.width(self.k);
+            values[(point - self.first) * width..][..width].fill(value);
+        }
+    }
+
     #[inline(always)]
     pub fn record<V: Doubles>(
         &mut self,
         streams: Streams,
-        point: &mut PointGeometry<V>,
+        point: &PointGeometry<V>,
         components: &mut Vec<V>,
         slots: Slots,
     ) {
-        let (k, zero) = (streams.coordinates, point.status.splat(0.0));
+        let (k, zero) = (streams.coordinates, point.gauges.status.splat(0.0));
         // Adding NaN blanks the points that are marked.
-        let unless_irregular = V::select(point.status.equals(zero), zero, zero + f64::NAN);
-        if self.kinked {
-            point.mark(point.status.equals(zero), Status::Kinked);
-        }
-        let unless_marked = V::select(point.status.equals(zero), zero, zero + f64::NAN);
+        let unless_marked = V::select(point.gauges.status.equals(zero), zero, zero + f64::NAN);
         for (status, code) in
-            self.status[slots.first..][..slots.count].iter_mut().zip(point.status.lanes())
+            self.status[slots.first..][..slots.count].iter_mut().zip(point.gauges.status.lanes())
         {
             *status = *code as u8;
         }
@@ -98,12 +141,13 @@ impl Part<'_> {
                 Field::Stretches => components.extend_from_slice(&point.stretches.values),
                 Field::Curvature => components.push(curvature.sectional + unless_marked),
                 Field::CurvatureError => components.push(curvature.error + unless_marked),
-                Field::MeanCurvature => components
-                    .push(curvature.squared_trace.sqrt() * (1.0 / k as f64) + unless_marked),
+                Field::MeanCurvature => {
+                    components.push(point.gauges.values[BEND] * (1.0 / k as f64) + unless_marked)
+                }
                 _ => apart!(zero => for n in 0..field.width(k) {
                     let (last, before) = ((n / k % k, n % k), n / (k * k));
                     components.push(match field {
-                        Field::Christoffel => second.christoffel(before, last) + unless_irregular,
+                        Field::Christoffel => second.christoffel(before, last) + unless_marked,
                         Field::Ricci => second.ricci(&curvature.inverse_metric, last.0, last.1) + unless_marked,
                         _ => second.riemann((before / k, before % k), last) + unless_marked,
                     });

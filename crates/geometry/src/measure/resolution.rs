@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use pullback_jet::{pair_count, pair_index};
 
 use crate::point::{Doubles, SecondForm};
-use crate::{Coordinate, Field, Layer, Resolution};
+use crate::{Coordinate, Field, Layer, Resolution, Status};
 
 /// About how many numbers the probes of one layer hold.
 const BUDGET: usize = 1 << 13;
@@ -18,8 +18,9 @@ const ALLOWED_SHARE: f64 = 0.05;
 const ALLOWED_SHARE_WITH_KINKS: f64 = 0.25;
 /// The length of unresolved folds that may go unreported, as a share of the manifold's width.
 const FOLD_LENGTH: f64 = 0.5;
-/// The cells that a window needs, and those that it gets by default.
-const FEWEST_WINDOW_CELLS: f64 = 5.0;
+/// The most points that are ever advised.
+const MOST_ADVISED: f64 = (1 << 24) as f64;
+/// The cells that a window gets by default.
 pub(super) const WINDOW_CELLS: f64 = 6.0;
 
 /// One point out of every `stride`, at a scrambled place, so that no pattern of the layer hides.
@@ -101,23 +102,50 @@ impl Probes {
 
 /// What the predictions say of a layer.
 pub(super) struct Verdict {
-    pub resolution: Resolution,
+    /// The grid that would do, which may be this one.
+    grid: Vec<usize>,
+    /// A scale, if it is only folds that the grid misses, which a window accounts for by itself.
+    scale: Option<Vec<f64>>,
     /// Whether sums over the grid can be trusted to integrate the pointwise curvature.
     pub integrates: bool,
 }
 
+impl Verdict {
+    /// One advice for the grid and the windows together, or else the news that none is in reach.
+    pub fn advice(self, layer: &Layer, for_windows: Resolution) -> Resolution {
+        let wanted = for_windows.try_grid.as_ref().unwrap_or(&layer.shape);
+        let grid: Vec<_> = self.grid.iter().zip(wanted).map(|(a, b)| *a.max(b)).collect();
+        let is_finer = grid != layer.shape;
+        let is_too_fine =
+            is_finer && grid.iter().map(|&cells| cells as f64).product::<f64>() > MOST_ADVISED;
+        let jumps = layer.kinked && layer.status.contains(&(Status::Jump as u8));
+        if jumps || is_too_fine {
+            let try_scale = self.scale.filter(|_| !jumps);
+            return Resolution { try_grid: None, out_of_reach: try_scale.is_none(), try_scale };
+        }
+        Resolution { try_grid: is_finer.then_some(grid), ..for_windows }
+    }
+}
+
 /// A layer's pointwise fields on a grid. Without probes, neighbours are compared as they are.
-pub(super) struct Trial<'a> {
+pub(super) struct Predictions<'a> {
     pub layer: &'a Layer,
     pub probes: Option<&'a Probes>,
     pub coordinates: &'a [Coordinate],
 }
 
-impl Trial<'_> {
-    pub fn verdict(&self) -> Verdict {
+impl Predictions<'_> {
+    /// `steps` says along which axes a step hides between two cells.
+    pub fn verdict(&self, steps: &[bool]) -> Verdict {
+        /// Nothing shows how narrow a hidden step is. This makes the grid four times as fine.
+        const STEP_EXCESS: f64 = 4.0;
         let Self { layer, coordinates, .. } = *self;
         let (k, grid) = (coordinates.len(), &layer.shape);
-        let excesses: Vec<_> = (0..k).map(|axis| self.excess_along(axis)).collect();
+        let with_steps = |axis: usize| {
+            let (metric, volume) = self.excess_along(axis);
+            (if steps[axis] { metric.max(STEP_EXCESS) } else { metric }, volume)
+        };
+        let excesses: Vec<_> = (0..k).map(with_steps).collect();
         // A window accounts for folds by itself, so only the metric has to be resolved under one.
         let excess = |axis: usize| match (excesses[axis], &layer.scale) {
             ((metric, volume), None) => metric.max(volume),
@@ -130,28 +158,12 @@ impl Trial<'_> {
             .map(|axis| grid[axis] * if excess(axis) > 1.0 { refinement(excess(axis)) } else { 1 })
             .collect();
 
-        let step = |axis: usize| coordinates[axis].length() / grid[axis] as f64;
-        let try_scale = match &layer.scale {
-            Some(scale)
-                if layer.kinked
-                    && (0..k).any(|axis| scale[axis] < FEWEST_WINDOW_CELLS * step(axis)) =>
-            {
-                Some((0..k).map(|axis| scale[axis].max(WINDOW_CELLS * step(axis))).collect())
-            }
-            None if k == 2
-                && finer != *grid
-                && excesses.iter().all(|(metric, _)| *metric <= 1.0) =>
-            {
-                Some((0..k).map(|axis| WINDOW_CELLS * step(axis)).collect())
-            }
-            _ => None,
-        };
+        let width = |axis: usize| WINDOW_CELLS * coordinates[axis].length() / grid[axis] as f64;
+        let only_folds =
+            k == 2 && layer.scale.is_none() && excesses.iter().all(|(metric, _)| *metric <= 1.0);
         Verdict {
-            resolution: Resolution {
-                try_grid: (finer != *grid).then_some(finer),
-                try_scale,
-                out_of_reach: false,
-            },
+            grid: finer,
+            scale: only_folds.then(|| (0..k).map(width).collect()),
             integrates: !layer.kinked
                 && excesses.iter().all(|(metric, volume)| metric.max(*volume) <= 1.0),
         }

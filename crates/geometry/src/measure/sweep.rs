@@ -1,12 +1,19 @@
 //! The one pass over the points that fills every layer's fields.
 
-use pullback_jet::{Workspace, apart, with_lanes};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::assembly::Task;
-use super::record::Slots;
+use super::examiner::Examiner;
+use super::lookout::{EMPTY, Lookout};
+use super::record::{Part, SWITCHED};
+use super::reduce::Job;
 use super::{Assembly, Measurement};
-use crate::point::{Doubles, Limits, PointGeometry, SecondForm};
-use crate::{Coordinate, Queue, Result, Workers};
+use crate::point::Gauges;
+use crate::{Result, Status, Workers};
+
+/// The seeds of the jittered runs that judge a point in doubt.
+const SEEDS: [u64; 3] = [0x243F_6A88_85A3_08D3, 0x1319_8A2E_0370_7344, 0xA409_3822_299F_31D0];
 
 /// What is done with each task once its points are there.
 type Finished<'a> = &'a (dyn Fn(&Task) -> Result<()> + Sync);
@@ -19,62 +26,134 @@ impl Assembly<'_> {
         if left == 0 {
             return Ok(());
         }
+        let Measurement { compiled, outline, .. } = measurement;
         let stage = if left < done.len() { "resuming" } else { "measuring" };
-        let operations = measurement.operations_per_point
-            * self.points.len().min(left * measurement.task) as f64;
+        let operations =
+            compiled.operations_per_point * self.points.len().min(left * measurement.task) as f64;
         let mut missing = self.tasks(0).zip(done).filter(|(_, done)| !done);
         let tasks =
             (0..left).map(move |_| missing.next().expect("the missing tasks were counted").0);
         workers.run(stage, operations, tasks, |queue| {
-            let workspace = measurement.compiled.program.workspace()?.stopping_on(queue.stop);
-            with_lanes!(f64, zero => measurement.drain(zero, workspace, queue, finished))
+            let (coordinates, stop) = (&outline.manifold.coordinates, queue.stop);
+            let (mut examiner, mut inputs) =
+                (Examiner::new(compiled, coordinates, stop)?, Vec::new());
+            for mut task in queue {
+                for first in task.points.clone().step_by(compiled.program.block()) {
+                    let points = first..task.points.end.min(first + compiled.program.block());
+                    inputs.resize(points.len() * coordinates.len(), 0.0);
+                    outline.sampling.write(coordinates, first, &mut inputs);
+                    let mut block =
+                        Block { measurement, points, inputs: &inputs, parts: &mut task.parts };
+                    block.measure(&mut examiner);
+                }
+                // The taps end early if the job is given up.
+                if stop.load(Relaxed) {
+                    break;
+                }
+                finished(&task)?;
+            }
+            Ok(())
         })?;
         self.done.fill(true);
         Ok(())
     }
 }
 
-impl Measurement {
-    #[inline(always)]
-    fn drain<V: Doubles>(
-        &self,
-        zero: V,
-        mut workspace: Workspace,
-        queue: Queue<Task>,
-        finished: Finished,
-    ) -> Result<()> {
-        let (streams, block, coordinates) =
-            (self.streams, self.compiled.program.block(), &self.outline.manifold.coordinates);
-        let lengths: Vec<_> = coordinates.iter().map(Coordinate::length).collect();
-        let (mut point, mut inputs, mut components) =
-            (PointGeometry::new(zero, streams, &lengths), Vec::new(), Vec::new());
-        for mut task in queue {
-            for first in task.points.clone().step_by(block) {
-                let points = block.min(task.points.end - first);
-                inputs.resize(points * streams.coordinates, 0.0);
-                self.outline.sampling.write(coordinates, first, &mut inputs);
-                workspace.start(&inputs);
-                for _ in 0..task.parts.len() {
-                    // The taps end early only if the job is given up.
-                    let Some((layer, jets)) = workspace.next_tap() else { return Ok(()) };
-                    let (part, limits) =
-                        (&mut task.parts[layer], Limits::of(&jets).signed(self.is_signed));
-                    for offset in (0..points).step_by(V::LEN) {
-                        let slots = Slots {
-                            first: first + offset - task.points.start,
-                            count: V::LEN.min(points - offset),
-                        };
-                        apart!(zero => point.compute(zero, streams, &jets, offset, limits));
-                        apart!(zero => part.record(streams, &mut point, &mut components, slots));
-                        if let Some(probes) = part.probes {
-                            let second = SecondForm { frame: &point.frame, k: streams.coordinates };
-                            probes.record(second, first + offset, slots.count);
-                        }
+/// The points that are evaluated together.
+struct Block<'a, 'p> {
+    measurement: &'a Measurement,
+    points: Range<usize>,
+    inputs: &'a [f64],
+    parts: &'a mut [Part<'p>],
+}
+
+impl Block<'_, '_> {
+    fn measure(&mut self, examiner: &mut Examiner) {
+        let Measurement { compiled, outline, lines, .. } = self.measurement;
+        let (findings, coordinates) = (&compiled.findings, &outline.manifold.coordinates);
+        let Examiner { workspace, reducer, suspects, .. } = examiner;
+        suspects.fill(0.0);
+        if outline.sampling.grid().is_none() && !compiled.is_signed {
+            // The trial says nothing of points beyond the ends.
+            for (suspect, point) in suspects.iter_mut().zip(self.inputs.chunks(coordinates.len())) {
+                let mut places = coordinates.iter().zip(point);
+                *suspect =
+                    f64::from(places.any(|(c, x)| !c.periodic && !(c.low..=c.high).contains(x)));
+            }
+        }
+
+        let (points, stations) = (self.points.len(), lines.among(&self.points));
+        let (mut in_doubt, mut switched) = (Vec::new(), Vec::new());
+        let mut newly_kinked = Vec::new();
+        workspace.start(self.inputs);
+        while let Some((tap, jets)) = workspace.next_tap() {
+            if let Some(n) = tap.checked_sub(self.parts.len()) {
+                let (lookout, Some((from, to))) = (&compiled.lookouts[n], findings.safe_ranges[n])
+                else {
+                    continue;
+                };
+                for point in 0..points {
+                    let (low, high) = lookout.widen(EMPTY, &jets, point);
+                    match lookout {
+                        _ if from <= low && high <= to => {}
+                        Lookout::Switch(_) => switched.push(point),
+                        Lookout::Pole(_) => suspects[point] = 1.0,
                     }
                 }
+                continue;
             }
-            finished(&task)?;
+            let (part, sensitivity) = (&mut self.parts[tap], &findings.sensitivities[tap]);
+            part.sketches.record(&jets, self.points.start, stations.clone());
+            let first = self.points.start - part.first;
+            let job = Job {
+                jets,
+                points,
+                sensitivity,
+                is_signed: compiled.is_signed,
+                part: Some((part, first)),
+                suspects,
+            };
+            reducer.reduce(job, &mut |point, gauges| in_doubt.push((tap, point, gauges)));
+            if compiled.pipeline.graph[compiled.pipeline.taps[tap]].kinked {
+                newly_kinked.extend(switched.iter().map(|&point| (tap, point)));
+            }
         }
-        Ok(())
+
+        self.judge(examiner, &in_doubt);
+        self.find_jumps(examiner, &newly_kinked);
+        for (layer, point) in newly_kinked {
+            let part = &mut self.parts[layer];
+            part.status[self.points.start - part.first + point] |= SWITCHED;
+        }
+    }
+
+    /// Judges the points in doubt, each given with its layer, by runs whose rounding is disturbed.
+    fn judge(&mut self, examiner: &mut Examiner, in_doubt: &[(usize, usize, Gauges<f64>)]) {
+        if in_doubt.is_empty() {
+            return;
+        }
+        let runs = SEEDS.map(|seed| examiner.gauges(self.inputs, Some(seed), |_, _| ()));
+        for &(layer, point, ref plain) in in_doubt {
+            let jittered = runs.each_ref().map(|run| run[layer][point]);
+            let verdict = examiner.compiled.findings.sensitivities[layer].judge(plain, &jittered);
+            self.parts[layer].revise(self.points.start + point, verdict);
+        }
+    }
+
+    /// Marks the points near a jump, in the layers behind a switch that acts and may be one.
+    fn find_jumps(&mut self, examiner: &mut Examiner, switched: &[(usize, usize)]) {
+        let Measurement { compiled, outline, .. } = self.measurement;
+        let is_known = |layer: usize| compiled.findings.breaks[layer].jumps;
+        let may_jump = |&layer: &usize| is_known(layer) || switched.iter().any(|at| at.0 == layer);
+        let layers: Vec<_> = compiled.jumpy_layers.iter().copied().filter(may_jump).collect();
+        if layers.is_empty() {
+            return;
+        }
+        let (coordinates, grid) = (&outline.manifold.coordinates, outline.sampling.grid());
+        for at @ (layer, point) in examiner.jumps(self.inputs, &layers, coordinates, grid) {
+            if is_known(layer) || switched.contains(&at) {
+                self.parts[layer].mark(self.points.start + point, Status::Jump);
+            }
+        }
     }
 }

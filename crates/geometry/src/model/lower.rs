@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use pullback_jet::{Graph, Network, Op, Precision, Tensor};
 use pullback_onnx::is_plain_reshape;
 
-use super::ambient::of_probabilities;
 use super::selection::Selection;
-use super::{Ambient, Model, Source};
+use super::{Model, Source};
 use crate::{Error, Result, ensure};
 
 /// Networks with up to this many multiply-adds for one input run in float64 by default.
@@ -16,16 +15,15 @@ const SMALL_NETWORK: f64 = 1e7;
 impl Model {
     /// The graph of some layers for one input of a given shape. They come in network order.
     pub fn lower(&self, input_shape: &[usize], layers: &[String]) -> Result<Network> {
-        Ok(self.lower_in(input_shape, layers, Ambient::Euclidean)?.0)
+        Ok(self.lower_in_parts(input_shape, layers)?.0)
     }
 
-    /// The same with an ambient metric for the last layer, and the metric that each has got.
-    pub(crate) fn lower_in(
+    /// The same, with the place from which on the layers are parts of the last one.
+    pub(crate) fn lower_in_parts(
         &self,
         input_shape: &[usize],
         names: &[String],
-        ambient: Ambient,
-    ) -> Result<(Network, Vec<Ambient>)> {
+    ) -> Result<(Network, usize)> {
         let is_whole = |name: &str| {
             !name.ends_with(']') || self.layers().iter().any(|layer| layer.name == name)
         };
@@ -47,31 +45,15 @@ impl Model {
             Source::Network(network) => whole_layers(network, input_shape, &bases)?,
         };
 
-        let (mut layers, mut ambients, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for (n, (base, node)) in bases.iter().enumerate() {
-            let ambient = if n + 1 == bases.len() { ambient } else { Ambient::Euclidean };
-            let embedded = if ambient == Ambient::Euclidean {
-                None
-            } else {
-                of_probabilities(&mut graph, *node)?
-            };
+        let (mut layers, mut last, mut seen) = (Vec::new(), 0, HashSet::new());
+        for (base, node) in &bases {
+            last = layers.len();
             for selection in selections.iter().filter(|selection| selection.base == base) {
-                for (name, part) in selection.apply(&mut graph, embedded.unwrap_or(*node))? {
-                    if seen.insert(name.clone()) {
-                        layers.push((
-                            name,
-                            if embedded.is_some() {
-                                part
-                            } else {
-                                ambient.of_logits(&mut graph, part)?
-                            },
-                        ));
-                        ambients.push(ambient);
-                    }
-                }
+                let parts = selection.apply(&mut graph, *node)?;
+                layers.extend(parts.into_iter().filter(|(name, _)| seen.insert(name.clone())));
             }
         }
-        Ok((Network { graph, layers }, ambients))
+        Ok((Network { graph, layers }, last))
     }
 }
 

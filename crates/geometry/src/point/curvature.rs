@@ -83,9 +83,9 @@ pub(crate) struct Curvature<V> {
     pub terms: V,
     /// The error that the noise in the jets leaves in it.
     pub error: V,
-    /// |gⁱʲ IIᵢⱼ|², and the size of the terms that cancel in that.
+    /// |gⁱʲ IIᵢⱼ|², and the size of the terms that cancel in its root.
     pub squared_trace: V,
-    pub trace_terms: V,
+    pub trace_size: V,
     /// gⁱʲ
     pub inverse_metric: Vec<V>,
     /// gⁱʲ, counted twice off the diagonal.
@@ -105,7 +105,7 @@ impl<V: Doubles> Curvature<V> {
             terms: zero,
             error: zero,
             squared_trace: zero,
-            trace_terms: zero,
+            trace_size: zero,
             inverse_metric: table.clone(),
             trace_weights: table.clone(),
             lengths: vec![(zero, zero); pair_count(k)],
@@ -152,7 +152,7 @@ impl<V: Doubles> Curvature<V> {
             squared = self.trace_weights[m].mul_add(row, squared);
             terms = self.trace_weights[m].abs().mul_add(self.lengths[m].0, terms);
         }
-        (self.squared_trace, self.trace_terms) = (squared, terms * terms);
+        (self.squared_trace, self.trace_size) = (squared, terms);
     }
 
     /// Adds the sectional curvature Rᵢⱼₖₗ Pⁱʲ Pᵏˡ of the plane P = eₐ ∧ e_b, summed over i < j and

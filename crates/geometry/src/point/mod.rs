@@ -1,16 +1,18 @@
-//! The geometry at a point, from a layer's jets there, and the verdict on whether to trust it.
+//! The geometry at a point, from a layer's jets there, and whether it has any.
 //!
 //! Each `V` holds one number for each of several points. The formulas read as if it held one.
 
 mod curvature;
 mod frame;
+mod gauges;
 mod stretches;
 
 use curvature::Curvature;
 pub(crate) use curvature::SecondForm;
 use frame::Frame;
 pub(crate) use frame::dot;
-use pullback_jet::{Jets, Lanes, Precision, Streams, apart, pair_count, unrolled};
+pub(crate) use gauges::{BEND, CURVATURE, GAUGES, Gauges, LEAST, Sensitivity, TRACE, Verdict};
+use pullback_jet::{Jets, Lanes, Streams, apart, pair_count, unrolled};
 use stretches::Stretches;
 
 use crate::Status;
@@ -39,8 +41,8 @@ pub(crate) struct Limits {
     product_noise: f64,
     /// The relative error that inner products may add before the streams are orthogonalised.
     refine_above: f64,
-    /// The share of the cancelling terms that the error of the curvature may reach.
-    mark_above: f64,
+    /// How many times the model's error the curvature has in this layer.
+    gain: f64,
     /// The shortest squared tangent that has all its digits.
     shortest: f64,
     /// Whether the second half of the units counts negatively in every inner product.
@@ -48,22 +50,18 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub fn of(jets: &Jets) -> Self {
+    pub fn of(jets: &Jets, sensitivity: &Sensitivity, is_signed: bool) -> Self {
         let precision = jets.precision();
         Self {
             noise: jets.noise(),
             product_noise: f64::EPSILON * (4.0 + jets.units() as f64 / 24.0).sqrt(),
             refine_above: (jets.noise() / 100.0).max(1e-10),
-            mark_above: if precision == Precision::Float64 { 1e-6 } else { 1e-2 },
+            gain: sensitivity.gains[CURVATURE],
             shortest: (precision.smallest_normal() / precision.epsilon())
                 .powi(2)
                 .max(SMALLEST_SQUARE),
-            is_signed: false,
+            is_signed,
         }
-    }
-
-    pub fn signed(self, is_signed: bool) -> Self {
-        Self { is_signed, ..self }
     }
 }
 
@@ -72,8 +70,9 @@ pub(crate) struct PointGeometry<V> {
     pub frame: Frame<V>,
     pub stretches: Stretches<V>,
     pub curvature: Curvature<V>,
-    /// The [`Status`] codes.
-    pub status: V,
+    pub gauges: Gauges<V>,
+    /// The angle by which rounding may have turned the tangent space.
+    tilt: V,
     /// κ², as [`Frame::squared_condition`] gives it.
     condition: V,
     /// The squared length of each coordinate's range, which makes tangents comparable.
@@ -88,7 +87,8 @@ impl<V: Doubles> PointGeometry<V> {
             frame: Frame::new(zero, k, streams.count() - 1),
             stretches: Stretches::new(zero, k),
             curvature: Curvature::new(zero, k),
-            status: zero,
+            gauges: Gauges::<f64>::default().map(|_| zero),
+            tilt: zero,
             condition: zero,
             ranges: lengths.iter().map(|length| (length / longest).powi(2)).collect(),
         }
@@ -134,12 +134,10 @@ impl<V: Doubles> PointGeometry<V> {
         }
         apart!(zero => unrolled!(streams for (2, true) => self.stretches.compute(&self.frame, streams.coordinates, jets.units())));
 
-        self.status = zero;
+        self.read_gauges(zero, streams, limits, refine);
         if streams.second_order {
-            let Curvature { sectional, terms, squared_trace, ref mut error, .. } = self.curvature;
-            *error =
-                *error + V::select(refine, zero, self.condition * limits.product_noise * terms);
-            self.mark(!self.curvature.error.le(terms * limits.mark_above), Status::Rounding);
+            let Curvature { sectional, squared_trace, ref mut error, .. } = self.curvature;
+            *error = *error * limits.gain + self.gauges.late_error;
             self.mark(!(sectional + squared_trace).is_finite(), Status::Overflow);
         }
         self.mark(self.is_singular(streams.coordinates, limits), Status::Singular);
@@ -149,14 +147,38 @@ impl<V: Doubles> PointGeometry<V> {
         self.mark(!finite, Status::Overflow);
     }
 
+    #[inline(always)]
+    fn read_gauges(&mut self, zero: V, streams: Streams, limits: Limits, refined: V::Mask) {
+        let (k, stretches) = (streams.coordinates, &self.stretches.values);
+        let (mut trace, mut volume) = (zero, zero + 1.0);
+        for i in 0..k {
+            (trace, volume) = (trace + self.frame.metric(i, i), volume * stretches[i]);
+        }
+        let Curvature { sectional, terms, error, squared_trace, trace_size, .. } = self.curvature;
+        let from_products = V::select(refined, zero, self.condition * limits.product_noise * terms);
+        self.gauges = Gauges {
+            values: [trace, stretches[k - 1], sectional, squared_trace.sqrt()],
+            errors: [
+                trace * (2.0 * limits.noise),
+                stretches[k - 1] * self.tilt,
+                error,
+                trace_size * self.tilt,
+            ],
+            late_error: from_products,
+            volume,
+            status: zero,
+        };
+    }
+
     /// Computes the frame's condition, and the curvature if there is any.
     #[inline(always)]
     fn measure(&mut self, streams: Streams, limits: Limits) {
-        apart!(self.status => unrolled!(streams for (2, true) => {
+        apart!(self.tilt => unrolled!(streams for (2, true) => {
             let second = SecondForm { frame: &self.frame, k: streams.coordinates };
             self.condition = self.frame.squared_condition(second.k);
+            self.tilt = self.condition.sqrt() * limits.noise;
             if streams.second_order {
-                self.curvature.compute(second, self.condition.sqrt() * limits.noise);
+                self.curvature.compute(second, self.tilt);
             }
         }));
     }
@@ -175,16 +197,16 @@ impl<V: Doubles> PointGeometry<V> {
     #[inline(always)]
     fn is_precise(&self, streams: Streams, limits: Limits) -> V::Mask {
         let (zero, loss) =
-            (self.status.splat(0.0), self.condition * (limits.product_noise / limits.refine_above));
+            (self.tilt.splat(0.0), self.condition * (limits.product_noise / limits.refine_above));
         let mut precise = loss.le(zero + 1.0);
         for a in 0..streams.coordinates {
             precise = precise & zero.lt(self.frame.pivot(a));
         }
         if streams.second_order {
-            let Curvature { sectional, terms, squared_trace, trace_terms, .. } = self.curvature;
+            let Curvature { sectional, terms, squared_trace, trace_size, .. } = self.curvature;
             precise = precise
                 & (loss * terms).le(sectional.abs())
-                & (loss * trace_terms).le(squared_trace);
+                & (loss * trace_size * trace_size).le(squared_trace);
         }
         precise
     }
@@ -192,7 +214,7 @@ impl<V: Doubles> PointGeometry<V> {
     /// Where the tangents are parallel, or one is lost beside the others, to within the noise.
     #[inline(always)]
     fn is_singular(&self, k: usize, limits: Limits) -> V::Mask {
-        let (zero, negligible) = (self.status.splat(0.0), (SINGULAR_NOISES * limits.noise).powi(2));
+        let (zero, negligible) = (self.tilt.splat(0.0), (SINGULAR_NOISES * limits.noise).powi(2));
         let mut longest = zero;
         for i in 0..k {
             longest = longest.max(self.frame.metric(i, i) * self.ranges[i]);
@@ -208,7 +230,8 @@ impl<V: Doubles> PointGeometry<V> {
     }
 
     #[inline(always)]
-    pub fn mark(&mut self, lanes: V::Mask, status: Status) {
-        self.status = V::select(lanes, self.status.splat(f64::from(status as u8)), self.status);
+    fn mark(&mut self, lanes: V::Mask, status: Status) {
+        let code = self.tilt.splat(f64::from(status as u8));
+        self.gauges.status = V::select(lanes, code, self.gauges.status);
     }
 }

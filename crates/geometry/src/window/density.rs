@@ -6,13 +6,10 @@
 use super::filter::{Axis, filter_both};
 use crate::{Result, Workers};
 
-/// The width in cells that the metric is smoothed over.
-const METRIC_WIDTH: f64 = 1.25;
 /// The width of the fits that differentiate the smoothed metric.
 const DIFFERENCE_WIDTH: f64 = 0.8;
-/// A fit has overshot if its determinant falls below this share of the cell's own.
-const OVERSHOOT: f64 = 0.75;
-
+/// The squared relative residual of a fit at which a plain mean has half taken over from it.
+const ROUGH: f64 = 0.02;
 /// Smoothing has changed the geometry if it multiplies a cell's determinant by more than this.
 const DISTORTION: f64 = 4.0;
 
@@ -30,34 +27,41 @@ pub(super) struct Density {
 /// ```
 ///
 /// It is a divergence, so the errors at a ridge cancel in the average across it. `metric` holds
-/// E, F and G, with lengths in cells. The result is NaN where W stays zero.
+/// E, F and G, with lengths in cells, and is smoothed over `width` cells. The result is NaN where
+/// W stays zero.
 pub(super) fn curvature_density(
     metric: [Vec<f64>; 3],
     [u, v]: [Axis; 2],
+    width: f64,
     workers: &mut Workers,
 ) -> Result<Density> {
     let cells = u.cells * v.cells;
     let mut filter = |table: &[f64], filters: [&_; 2]| filter_both(table, filters, workers);
     let mut smooth = |degree: usize| -> Result<Vec<Vec<f64>>> {
-        let fits = [u, v].map(|axis| axis.fit(METRIC_WIDTH, degree, false));
+        let fits = [u, v].map(|axis| axis.fit(width, degree, false));
         metric.iter().map(|component| filter(component, fits.each_ref())).collect()
     };
     let determinant = |[e, f, g]: [f64; 3]| if e > 0.0 { e * g - f * f } else { 0.0 };
     let at = |tables: &[Vec<f64>], n: usize| [tables[0][n], tables[1][n], tables[2][n]];
 
     // A fitted parabola leaves a smooth metric as it is, but overshoots at a large jump. A mean
-    // stays positive definite, so it takes over there.
-    let mut smoothed = smooth(2)?;
-    let overshoots = |smoothed: &[Vec<f64>], n: usize| {
-        let fitted = determinant(at(smoothed, n));
-        fitted <= OVERSHOOT * determinant(at(&metric, n)) || fitted <= 0.0
+    // stays positive definite, so it takes over there: gradually, or the change would be a ridge too.
+    let (mut smoothed, means) = (smooth(2)?, smooth(0)?);
+    let squared_residual = |n: usize| {
+        let ([e, f, g], area) = (at(&means, n), determinant(at(&means, n)));
+        let [de, df, dg] = [0, 1, 2].map(|i| smoothed[i][n] - metric[i][n]);
+        // |g⁻¹ δg|², from its trace and its determinant.
+        let trace = (g * de - 2.0 * f * df + e * dg) / area;
+        (trace * trace - 2.0 * (de * dg - df * df) / area).min(1e3)
     };
-    let overshot: Vec<_> = (0..cells).filter(|&n| overshoots(&smoothed, n)).collect();
-    if !overshot.is_empty() {
-        for (table, means) in smoothed.iter_mut().zip(smooth(0)?) {
-            overshot.iter().for_each(|&n| table[n] = means[n]);
+    let around = [u, v].map(|axis| axis.fit(1.5 * width, 0, false));
+    let roughness = filter(&Vec::from_iter((0..cells).map(squared_residual)), around.each_ref())?;
+    for (fitted, means) in smoothed.iter_mut().zip(means) {
+        for n in 0..cells {
+            fitted[n] = means[n] + (fitted[n] - means[n]) / (1.0 + (roughness[n] / ROUGH).powi(2));
         }
     }
+    drop(roughness);
 
     let is_distorted =
         |n| f64::from(determinant(at(&smoothed, n)) > DISTORTION * determinant(at(&metric, n)));

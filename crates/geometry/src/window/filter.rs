@@ -8,7 +8,7 @@ use crate::{Result, Workers};
 /// Where a Gaussian is cut off, in standard deviations.
 const REACH: f64 = 4.5;
 /// How far from the end of an interval a soft cut has halved the weights.
-const FADE_CELLS: f64 = 6.0;
+const FADE_CELLS: f64 = 4.0;
 /// The columns that are filtered together.
 const BAND: usize = 32;
 

@@ -26,8 +26,13 @@ fn window_average(geometry: &Geometry, scale: f64, step: usize) -> Array2<f64> {
     window.dot(&curvature).dot(&window.t()) / window.dot(&area).dot(&window.t())
 }
 
+/// Over the points that are not marked, which must be nearly all.
 fn relative_error(ours: ArrayD<f64>, exact: &Array2<f64>) -> f64 {
-    ((ours - exact).pow2().sum() / exact.pow2().sum()).sqrt()
+    let pairs: Vec<_> = ours.iter().zip(exact).filter(|(ours, _)| !ours.is_nan()).collect();
+    assert!(pairs.len() as f64 > 0.95 * exact.len() as f64);
+    let squares = pairs.iter().map(|&(ours, exact)| [(ours - exact).powi(2), exact.powi(2)]);
+    let [error, size] = squares.fold([0.0; 2], |sum, next| [sum[0] + next[0], sum[1] + next[1]]);
+    (error / size).sqrt()
 }
 
 #[test]
@@ -59,23 +64,41 @@ fn a_smooth_layer_can_be_given_a_scale() {
     assert_close(summary.total_curvature, [0.0], 1e-9);
 }
 
-#[test]
-fn a_relu_that_never_switches_leaves_the_sphere_round() {
+/// ReLU of the sphere's points, with these added.
+fn rectified_sphere(bias: [f64; 3], settings: &Settings) -> Geometry {
     let identity =
         Tensor::new(&[3, 3], Array2::<f64>::eye(3).into_iter().collect::<Vec<_>>()).unwrap();
-    let model = layer(identity, Tensor::new(&[3], vec![2.0; 3]).unwrap(), Function::Relu, 1.0, 1.0);
-    let geometry = measure(Some(&model), &Manifold::sphere(), &Settings::on_grid(128)).unwrap();
+    let model =
+        layer(identity, Tensor::new(&[3], bias.to_vec()).unwrap(), Function::Relu, 1.0, 1.0);
+    measure(Some(&model), &Manifold::sphere(), settings).unwrap()
+}
+
+#[test]
+fn a_relu_that_never_switches_is_no_kink() {
+    let geometry = rectified_sphere([2.0; 3], &Settings::on_grid(32));
+    assert!(!geometry.layers()[1].is_kinked() && geometry.layers()[1].scale().is_none());
+    assert_close(field(&geometry, Curvature), repeat(1.0), 1e-12);
+}
+
+#[test]
+fn a_relu_that_switches_on_a_tiny_patch_is_one() {
+    let geometry = rectified_sphere([0.999, 2.0, 2.0], &Settings::on_grid(128));
     assert_close(
         geometry.layers()[1].scale().unwrap().to_vec(),
         [3.0 * TAU / 128.0, 6.0 * TAU / 128.0],
         1e-15,
     );
-    assert_close(field(&geometry, Curvature), repeat(1.0), 0.01);
+    // Far from that patch the windows leave the sphere round, up to its poles.
+    let far = field(&geometry, Curvature).into_iter().step_by(128);
+    assert_close(far, repeat(1.0), 0.01);
+    let points = at(&[[1.0, 1.0], [TAU / 4.0, TAU / 2.0]]);
+    assert_eq!(status(&rectified_sphere([0.999, 2.0, 2.0], &points))[0], Status::Kinked as u8);
 }
 
 #[test]
 fn the_ends_of_an_interval_add_no_curvature() {
-    let geometry = alone(&patch(2, &["relu(u + 5)", "exp(u)*v"]), &Settings::on_grid(64));
+    let geometry = alone(&patch(2, &["u + relu(u)/1e9", "exp(u)*v"]), &Settings::on_grid(64));
+    assert!(geometry.layers()[0].scale().is_some());
     assert_close(field(&geometry, Curvature), repeat(0.0), 0.002);
 }
 
@@ -114,7 +137,8 @@ fn windows_over_a_dead_region_are_marked() {
 #[test]
 fn a_flat_layer_that_saturates_is_marked_and_not_curved() {
     // Two units make a flat surface, however the grid's cells differ.
-    let formulas = ["relu(sigmoid(30*(u + v^2)))", "sigmoid(3*(v - u^2)) + sigmoid(30*(u + v^2))"];
+    let formulas =
+        ["sigmoid(30*(u + v^2)) + relu(u)/1e30", "sigmoid(3*(v - u^2)) + sigmoid(30*(u + v^2))"];
     let geometry = alone(&patch(2, &formulas), &Settings::on_grid(32));
     assert!(geometry.layers()[0].share(Status::Unresolved) > 0.2);
     assert_eq!(geometry.layers()[0].share(Status::Ok), 0.0);
@@ -162,7 +186,9 @@ fn a_fold_is_unresolved_although_its_metric_is_smooth() {
 
 #[test]
 fn a_window_of_too_few_cells_is_reported() {
-    let geometry = on_torus(&torus_layer(0, 64, Function::Relu, 1.0, 1.0), &at_scale(128, 0.1));
-    let wider = geometry.layers()[1].resolution().unwrap().try_scale.clone().unwrap();
-    assert_close(wider, repeat(6.0 * TAU / 128.0), 1e-12);
+    let model = torus_layer(0, 64, Function::Relu, 1.0, 1.0);
+    let resolution =
+        |scale| on_torus(&model, &at_scale(128, scale)).layers()[1].resolution().cloned();
+    let wider = resolution(0.1).unwrap().try_scale.unwrap()[0];
+    assert!(wider > 0.1 && resolution(wider).unwrap().is_resolved());
 }

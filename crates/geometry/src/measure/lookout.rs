@@ -1,0 +1,54 @@
+//! Watching for what a trial at a few points has not seen: a switch that acts, or a pole.
+
+use pullback_jet::{Graph, Jets, NodeId, Op, Pole, Switch};
+
+/// Watching a larger rectifier would keep the planner from computing it in strips, and it acts.
+const MOST_UNITS: usize = 1 << 17;
+/// A point may come this much nearer to a pole than the trial did, before it is in doubt.
+const NEARER: f64 = 4.0;
+
+/// A node whose values are watched.
+pub(super) enum Lookout {
+    Switch(Switch),
+    Pole(Pole),
+}
+
+impl Lookout {
+    /// Those that some layers need.
+    pub fn all(graph: &Graph, layers: &[NodeId]) -> Vec<Self> {
+        let may_rest = |switch: &Switch| {
+            graph[switch.node].size() <= MOST_UNITS
+                || matches!(graph[switch.node].op, Op::Compare(_))
+        };
+        let switches = graph.switches(layers).into_iter().filter(may_rest).map(Self::Switch);
+        switches.chain(graph.poles(layers).into_iter().map(Self::Pole)).collect()
+    }
+
+    pub fn witness(&self) -> NodeId {
+        match self {
+            Self::Switch(switch) => switch.witness,
+            Self::Pole(pole) => pole.witness,
+        }
+    }
+
+    /// Widens a range to hold what is seen at one point: values, or distances from the pole.
+    pub fn widen(&self, range: (f64, f64), jets: &Jets, point: usize) -> (f64, f64) {
+        let seen = (0..jets.units()).map(|unit| match self {
+            Self::Switch(_) => jets.get(0, unit, point),
+            Self::Pole(pole) => pole.distance(jets.get(0, unit, point)),
+        });
+        seen.fold(range, |(low, high), value| (low.min(value), high.max(value)))
+    }
+
+    /// The range within which the trial's findings hold, given the range that it saw. A switch that
+    /// it saw act has none.
+    pub fn safe_range(&self, (low, high): (f64, f64)) -> Option<(f64, f64)> {
+        match self {
+            Self::Switch(switch) => switch.branch(low, high),
+            Self::Pole(_) => Some((low / NEARER, f64::INFINITY)),
+        }
+    }
+}
+
+/// The range that holds nothing.
+pub(super) const EMPTY: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);

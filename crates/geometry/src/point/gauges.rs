@@ -1,0 +1,137 @@
+//! The few numbers whose errors decide whether a point is trusted.
+//!
+//! A cheap model of rounding, scaled to the layer by a trial, clears most points. The others are
+//! computed again with their rounding disturbed, and judged by how far their numbers move.
+
+use pullback_jet::Precision;
+
+use super::Doubles;
+use crate::Status;
+
+/// tr g
+pub(crate) const TRACE: usize = 0;
+/// The smallest stretch.
+pub(crate) const LEAST: usize = 1;
+/// K
+pub(crate) const CURVATURE: usize = 2;
+/// |gⁱʲ IIᵢⱼ|
+pub(crate) const BEND: usize = 3;
+pub(crate) const GAUGES: usize = 4;
+
+/// The gauges at a point, or at a vector of points.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Gauges<T> {
+    pub values: [T; GAUGES],
+    /// Their errors, if nothing in the network cancels or is amplified.
+    pub errors: [T; GAUGES],
+    /// The part of K's error that arises from the jets on.
+    pub late_error: T,
+    /// √det g
+    pub volume: T,
+    pub status: T,
+}
+
+/// What a trial on the actual model has found of one layer.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Sensitivity {
+    /// The relative error of the jets by the model of rounding.
+    pub noise: f64,
+    /// How many times larger each gauge's error is than the model of rounding says.
+    pub gains: [f64; GAUGES],
+    /// The size that each gauge has in this layer. For K, it is the layer's own curvature.
+    pub typical: [f64; GAUGES],
+    /// The share of a gauge, or of its typical size, that its error may reach.
+    pub tolerance: f64,
+}
+
+impl Sensitivity {
+    /// For a layer that has not been tried, and whose points are never in doubt.
+    pub const UNTRIED: Self =
+        Self { noise: 0.0, gains: [1.0; GAUGES], typical: [0.0; GAUGES], tolerance: f64::INFINITY };
+
+    pub fn tolerance_of(precision: Precision) -> f64 {
+        if precision == Precision::Float64 { 1e-6 } else { 1e-2 }
+    }
+
+    /// The relative error of the layer's values.
+    pub fn value_noise(&self) -> f64 {
+        self.noise * self.gains[TRACE]
+    }
+
+    /// What a gauge's error is judged against where the gauge itself is smaller. A direction that
+    /// is squeezed must keep its own digits.
+    #[inline(always)]
+    fn floor(&self, gauge: usize) -> f64 {
+        if gauge == LEAST { 0.0 } else { self.typical[gauge] }
+    }
+
+    /// The points whose errors might pass the tolerance.
+    #[inline(always)]
+    pub fn doubts<V: Doubles>(&self, Gauges { values, errors, status, .. }: &Gauges<V>) -> V::Mask {
+        let zero = status.splat(0.0);
+        let mut doubts = zero.lt(zero);
+        for gauge in 0..if self.tolerance.is_finite() { GAUGES } else { 0 } {
+            // Where errors are amplified, they are amplified far more at some points than at others.
+            let gain = self.gains[gauge];
+            let alarm = gain * (gain / 16.0).clamp(1.0, 100.0) / self.tolerance;
+            // A tiny stretch may be all that is left of a cancellation between ordinary ones.
+            let error =
+                errors[gauge] + if gauge == LEAST { self.noise * self.typical[LEAST] } else { 0.0 };
+            let is_clear = (error * alarm).le(values[gauge].abs().max(zero + self.floor(gauge)));
+            let applies = match gauge {
+                TRACE => !status.equals(zero + f64::from(Status::Overflow as u8)),
+                _ => status.equals(zero),
+            };
+            doubts = doubts | (applies & !is_clear);
+        }
+        doubts
+    }
+
+    /// The verdict on a point, from the same point in some jittered runs.
+    pub fn judge(&self, plain: &Gauges<f64>, jittered: &[Gauges<f64>]) -> Verdict {
+        let errors: [f64; GAUGES] = std::array::from_fn(|gauge| {
+            let squares =
+                jittered.iter().map(|other| (other.values[gauge] - plain.values[gauge]).powi(2));
+            (squares.sum::<f64>() / jittered.len() as f64).sqrt()
+        });
+        let holds = |gauge: usize| {
+            errors[gauge] <= self.tolerance * plain.values[gauge].abs().max(self.floor(gauge))
+        };
+        let status = Status::ALL[plain.status as usize];
+        let has_metric = holds(TRACE) || status == Status::Overflow;
+        let status = match status {
+            _ if !has_metric => Status::Rounding,
+            Status::Ok if errors[LEAST] >= plain.values[LEAST] => Status::Singular,
+            Status::Ok if !(0..GAUGES).all(holds) => Status::Rounding,
+            status => status,
+        };
+        Verdict { status, has_metric, curvature_error: errors[CURVATURE] + plain.late_error }
+    }
+}
+
+pub(crate) struct Verdict {
+    pub status: Status,
+    /// Whether the metric has kept its digits, as it has at most marked points.
+    pub has_metric: bool,
+    pub curvature_error: f64,
+}
+
+impl Gauges<f64> {
+    #[inline(always)]
+    pub fn is_in_doubt<V: Doubles>(&self, zero: V, sensitivity: &Sensitivity) -> bool {
+        V::any(sensitivity.doubts(&self.map(|number| zero.splat(number))))
+    }
+}
+
+impl<T: Copy> Gauges<T> {
+    #[inline(always)]
+    pub fn map<U>(&self, function: impl Fn(T) -> U + Copy) -> Gauges<U> {
+        Gauges {
+            values: self.values.map(function),
+            errors: self.errors.map(function),
+            late_error: function(self.late_error),
+            volume: function(self.volume),
+            status: function(self.status),
+        }
+    }
+}

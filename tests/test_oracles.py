@@ -157,11 +157,12 @@ def test_a_relu_polyhedron_has_its_curvature_in_its_vertices(mlp, seed):
     layer, axis = geometry["output"], geometry.points[:, 0, 0]
 
     def window(centres):
-        return np.exp(-0.5 * (np.subtract.outer(axis, centres) / scale) ** 2)
+        fade = 1 / (1 + np.exp(5 * (1 - 3 * (1 - abs(centres)) / scale)))
+        return np.exp(-0.5 * (np.subtract.outer(axis, centres) / scale) ** 2) * fade
 
     vertices, defects = map(np.array, zip(*(v for v in angle_defects(w, b) if abs(v[0]).max() < 1)))
     mass = (window(vertices[:, 0]) * defects) @ window(vertices[:, 1]).T
-    exact = mass / (window(axis) @ layer.volume_element @ window(axis) * (2 / 1024) ** 2)
+    exact = mass / (window(axis) @ layer.volume_element @ window(axis).T * (2 / 1024) ** 2)
     errors, unmarked = abs(layer.curvature - exact), layer.status == pb.Status.OK
     inner = np.pad(unmarked[160:-160, 160:-160], 160)
     error = np.linalg.norm(errors[inner]) / np.linalg.norm(exact[inner])

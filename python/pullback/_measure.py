@@ -62,8 +62,8 @@ def measure(
         points: An array of shape (P, k), in place of a grid.
         layers: Module paths or ONNX tensor names, "input" or "output". "name[3]" is one token or
             time step, "name[*]" each of them, and "name[mean]" their mean.
-        dtype: "float32" or "float64". The default is float64 for small networks, and the type
-            of the weights for large ones.
+        dtype: "float32" or "float64". The default is float64 for small networks, and for
+            large ones the type of the weights, unless float32 loses too many digits.
         curvature: False measures the metric alone, which is faster and allows 64 coordinates.
         scale: Average curvature under a Gaussian of this width in coordinate units; 0 is
             pointwise. The default is six cells behind a kink such as ReLU, and 0 elsewhere.

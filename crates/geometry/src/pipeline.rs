@@ -1,10 +1,11 @@
 //! A manifold and a model, composed into one graph.
 
-use pullback_jet::{Graph, Network, NodeId, Precision};
+use pullback_jet::{Graph, Network, NodeId, Precision, Streams};
 
+use crate::measure::{Compiled, Request};
 use crate::model::default_precision;
 use crate::resources::ensure_weights_fit;
-use crate::{Ambient, Error, Manifold, Model, Result, ensure, fisher};
+use crate::{Ambient, Error, Manifold, Model, Result, Workers, ensure, fisher};
 
 /// The graph from a manifold's coordinates to some layers of a model.
 #[derive(Debug, Clone)]
@@ -79,7 +80,7 @@ impl Pipeline {
         Ok(Self { graph, names, taps, precision, ambients, readings })
     }
 
-    /// The pipeline to a single layer.
+    /// The pipeline to a single layer. By default it is in float64 if its metric needs that.
     pub fn to_layer(
         model: Option<&Model>,
         manifold: &Manifold,
@@ -89,7 +90,19 @@ impl Pipeline {
     ) -> Result<Self> {
         let pipeline = Self::new(model, manifold, Some(&[layer.into()]), dtype, ambient)?;
         ensure!(pipeline.taps.len() == 1, "{layer:?} names several layers", "name one");
-        Ok(pipeline)
+        if dtype.is_some() || pipeline.precision == Precision::Float64 {
+            return Ok(pipeline);
+        }
+        let streams = Streams { coordinates: manifold.dimension(), second_order: false };
+        let request = Request {
+            layers: Some(pipeline.names),
+            dtype,
+            ambient,
+            streams,
+            points: 1,
+            is_raw: true,
+        };
+        Ok(Compiled::precise_enough(model, manifold, &request, &mut Workers::default())?.pipeline)
     }
 }
 

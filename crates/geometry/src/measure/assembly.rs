@@ -85,17 +85,17 @@ impl<'m> Assembly<'m> {
     pub fn finish(mut self, workers: &mut Workers) -> Result<Geometry> {
         self.sweep(workers, &|_| Ok(()))?;
         let mut geometry = self.measurement.outline.clone();
-        let coordinates = &geometry.manifold.coordinates;
+        let (coordinates, findings) =
+            (&geometry.manifold.coordinates, &self.measurement.compiled.findings);
         for (n, (mut layer, probes, sketches)) in self.layers.into_iter().enumerate() {
             if layer.kinked {
-                self.measurement
-                    .account_for_kinks(&mut layer, self.measurement.compiled.findings.breaks[n]);
+                self.measurement.account_for_kinks(&mut layer, findings.breaks[n]);
             }
             if geometry.sampling.grid().is_some() {
                 let steps = sketches.hidden_steps(&layer, coordinates);
                 let predictions =
                     Predictions { layer: &layer, probes: probes.as_ref(), coordinates };
-                let verdict = predictions.verdict(&steps);
+                let verdict = predictions.verdict(&steps, &findings.traces[n]);
                 let for_windows = window::average_curvature(
                     &mut layer,
                     coordinates,

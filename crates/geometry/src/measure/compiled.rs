@@ -63,21 +63,31 @@ impl Compiled {
             }
         }
 
-        let mut compile = |dtype| Self::new(model, manifold, request.clone(), dtype, workers);
-        let mut compiled = compile(request.dtype)?;
-        if request.dtype.is_none() && compiled.findings.needs_float64 {
-            // Two packed copies of the weights may not fit together.
-            drop(compiled);
-            compiled = match compile(Some(Precision::Float64)) {
-                Err(Error::TooLarge { .. }) => compile(None)?,
-                outcome => outcome?,
-            };
-        }
-        let compiled = Arc::new(compiled);
+        let compiled = Arc::new(Self::precise_enough(model, manifold, &request, workers)?);
         if let Some(last) = &mut last {
             **last = Some(compiled.clone());
         }
         Ok(compiled)
+    }
+
+    /// Compiles a request. If it names no type, and float32 will not do, that is in float64 if it fits.
+    pub fn precise_enough(
+        model: Option<&Model>,
+        manifold: &Manifold,
+        request: &Request,
+        workers: &mut Workers,
+    ) -> Result<Self> {
+        let mut compile = |dtype| Self::new(model, manifold, request.clone(), dtype, workers);
+        let compiled = compile(request.dtype)?;
+        if request.dtype.is_some() || !compiled.findings.needs_float64 {
+            return Ok(compiled);
+        }
+        // Two packed copies of the weights may not fit together.
+        drop(compiled);
+        match compile(Some(Precision::Float64)) {
+            Err(Error::TooLarge { .. }) => compile(None),
+            outcome => outcome,
+        }
     }
 
     fn new(

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use pullback_jet::{pair_count, pair_index};
 
 use crate::point::{Doubles, SecondForm};
+use crate::sampling::scattered;
 use crate::{Coordinate, Field, Layer, Resolution, Status};
 
 /// About how many numbers the probes of one layer hold.
@@ -135,8 +136,9 @@ pub(super) struct Predictions<'a> {
 }
 
 impl Predictions<'_> {
-    /// `steps` says along which axes a step hides between two cells.
-    pub fn verdict(&self, steps: &[bool]) -> Verdict {
+    /// `steps` says along which axes a step hides between two cells, and `off_grid` holds tr g at
+    /// the trial's points.
+    pub fn verdict(&self, steps: &[bool], off_grid: &[f64]) -> Verdict {
         /// Nothing shows how narrow a hidden step is. This makes the grid four times as fine.
         const STEP_EXCESS: f64 = 4.0;
         let Self { layer, coordinates, .. } = *self;
@@ -145,7 +147,10 @@ impl Predictions<'_> {
             let (metric, volume) = self.excess_along(axis);
             (if steps[axis] { metric.max(STEP_EXCESS) } else { metric }, volume)
         };
-        let excesses: Vec<_> = (0..k).map(with_steps).collect();
+        let mut excesses: Vec<_> = (0..k).map(with_steps).collect();
+        if excesses.iter().all(|(metric, _)| *metric <= 1.0) && self.is_aliased(off_grid) {
+            excesses.iter_mut().for_each(|(metric, _)| *metric = STEP_EXCESS);
+        }
         // A window accounts for folds by itself, so only the metric has to be resolved under one.
         let excess = |axis: usize| match (excesses[axis], &layer.scale) {
             ((metric, volume), None) => metric.max(volume),
@@ -167,6 +172,35 @@ impl Predictions<'_> {
             integrates: !layer.kinked
                 && excesses.iter().all(|(metric, volume)| metric.max(*volume) <= 1.0),
         }
+    }
+
+    /// Whether tr g at points off the grid is unlike that in the cells around them, as it is if the
+    /// layer repeats from cell to cell.
+    fn is_aliased(&self, off_grid: &[f64]) -> bool {
+        /// Nothing is predicted here, so a miss can be told at a third of the tolerance.
+        const STRICTNESS: f64 = 3.0;
+        let Self { layer, coordinates, .. } = *self;
+        let (k, metrics) = (coordinates.len(), &layer.fields[&Field::Metric]);
+        let trace =
+            |point: usize| metrics[point * k * k..][..k * k].iter().step_by(k + 1).sum::<f64>();
+        let mut misses = Misses::default();
+        for (place, &found) in scattered(coordinates, off_grid.len()).chunks(k).zip(off_grid) {
+            let (mut here, mut period, mut steps) = (0, 1, Vec::new());
+            for ((coordinate, x), &cells) in coordinates.iter().zip(place).zip(&layer.shape).rev() {
+                let cell = (((x - coordinate.low) / coordinate.length() * cells as f64) as usize)
+                    .min(cells - 1);
+                steps.extend((cell > 0).then_some(-(period as isize)));
+                steps.extend((cell + 1 < cells).then_some(period as isize));
+                (here, period) = (here + cell * period, period * cells);
+            }
+            let changes = steps
+                .iter()
+                .map(|&step| (trace(here.wrapping_add_signed(step)) - trace(here)).abs());
+            let (miss, size) =
+                ((found - trace(here)).abs() - changes.sum::<f64>(), found.midpoint(trace(here)));
+            misses.add(STRICTNESS * miss / size, size);
+        }
+        misses.excess(ALLOWED_SHARE_WITH_KINKS) > 1.0
     }
 
     /// By how many tolerances the predictions of the metric and of the volume miss along an axis.

@@ -17,8 +17,8 @@ pub struct Settings {
     pub sampling: Sampling,
     /// The layers by name, or else the model's default ones.
     pub layers: Option<Vec<String>>,
-    /// The type to compute the model in. The default is float64 for small networks, and the type
-    /// of the weights for large ones.
+    /// The type to compute the model in. The default is float64 for small networks, and for large
+    /// ones the type of the weights, unless float32 loses too many digits.
     pub dtype: Option<Precision>,
     /// How the last layer is measured.
     pub ambient: Ambient,

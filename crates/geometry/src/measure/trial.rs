@@ -27,6 +27,8 @@ pub(super) struct Findings {
     /// For each layer.
     pub sensitivities: Vec<Sensitivity>,
     pub breaks: Vec<Breaks>,
+    /// For each layer, tr g at each of the [`scattered`] points.
+    pub traces: Vec<Vec<f64>>,
     /// For each lookout.
     pub safe_ranges: Vec<Option<(f64, f64)>>,
     /// Whether float32 will not do for some layer.
@@ -47,7 +49,12 @@ struct Seen {
 impl Findings {
     /// What is taken to hold without a trial: that no point is in doubt.
     pub fn assumed(breaks: Vec<Breaks>) -> Self {
-        Self { sensitivities: vec![Sensitivity::UNTRIED; breaks.len()], breaks, ..Self::default() }
+        Self {
+            sensitivities: vec![Sensitivity::UNTRIED; breaks.len()],
+            traces: vec![Vec::new(); breaks.len()],
+            breaks,
+            ..Self::default()
+        }
     }
 
     pub fn of(
@@ -98,6 +105,7 @@ impl Findings {
             findings.needs_float64 |= precision == Precision::Float32
                 && troubled.count() as f64 > DOUBTFUL_SHARE * count as f64;
             findings.sensitivities.push(sensitivity);
+            findings.traces.push(plain.iter().map(|point| point.values[TRACE]).collect());
         }
         let mut idle = Vec::new();
         for (n, lookout) in lookouts.iter().enumerate() {

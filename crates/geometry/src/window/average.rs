@@ -8,7 +8,7 @@ use crate::{Result, Workers};
 
 /// The bound on the error, in units of the local scatter of the coarser grids' averages. On folds,
 /// polyhedra and random ReLU layers it holds at 99% of the points.
-const ERROR_PER_SCATTER: f64 = 1.75;
+const ERROR_PER_SCATTER: f64 = 1.9;
 /// The coarser grids smooth less, to show the error of differentiating a narrow ridge, which is the
 /// same on every grid.
 const COARSE_SMOOTHING: f64 = 1.0;

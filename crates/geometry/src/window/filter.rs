@@ -7,8 +7,10 @@ use crate::{Result, Workers};
 
 /// Where a Gaussian is cut off, in standard deviations.
 const REACH: f64 = 4.5;
-/// How far from the end of an interval a soft cut has halved the weights.
-const FADE_CELLS: f64 = 4.0;
+/// How far from the end of an interval a soft cut has halved the weights: this share of the
+/// window's width, and at least this many cells.
+const FADE_SHARE: f64 = 1.0 / 3.0;
+const FADE_CELLS: f64 = 4.5;
 /// The columns that are filtered together.
 const BAND: usize = 32;
 
@@ -20,22 +22,30 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    /// The Gaussian mean, cut off at the ends of an interval and renormalised.
+    /// The weight that a soft cut leaves a cell, for a window of some width.
     ///
-    /// A `soft` cut fades out over the last few cells. A kink there cannot be told from a bend of
-    /// the edge itself, and a sharp cut would let the staircase of the grid into the result.
+    /// A kink at the end of an interval cannot be told from a bend of the edge itself, and a sharp
+    /// cut would let the staircase of the grid into the result.
+    pub fn fade(self, width: f64, cell: usize) -> f64 {
+        const STEEPNESS: f64 = 5.0;
+        let middle = FADE_CELLS.max(FADE_SHARE * width);
+        let step = |from_end: usize| {
+            1.0 / (1.0 + (STEEPNESS * (1.0 - (from_end as f64 + 0.5) / middle)).exp())
+        };
+        if self.periodic { 1.0 } else { step(cell) * step(self.cells - 1 - cell) }
+    }
+
+    /// The Gaussian mean, cut off at the ends of an interval, softly or not, and renormalised.
     pub fn window(self, width: f64, soft: bool) -> SparseRows {
-        let fade = |from_end: usize| 1.0 / (1.0 + (FADE_CELLS - from_end as f64).exp());
         let gaussian = self.fit(width, 0, false);
         if self.periodic || !soft {
             return gaussian;
         }
+        let fades: Vec<_> = (0..self.cells).map(|cell| self.fade(width, cell)).collect();
         let row = |row| {
             let (cells, weights) = gaussian.row(row);
-            let faded = cells
-                .iter()
-                .zip(weights)
-                .map(|(&cell, weight)| (cell, weight * fade(cell) * fade(self.cells - 1 - cell)));
+            let faded =
+                cells.iter().zip(weights).map(|(&cell, weight)| (cell, weight * fades[cell]));
             let total: f64 = faded.clone().map(|entry| entry.1).sum();
             faded.map(move |(cell, weight)| (cell, weight / total))
         };

@@ -11,7 +11,7 @@ use surface::{Side, Surface, is_regular};
 use crate::{Coordinate, Field, Layer, Resolution, Result, Status, Workers};
 
 /// The most working memory that averaging takes.
-pub(crate) const BYTES_PER_POINT: usize = 16 * size_of::<f64>();
+pub(crate) const BYTES_PER_POINT: usize = 18 * size_of::<f64>();
 /// The cells that the metric is smoothed over.
 const SMOOTHING: f64 = 1.25;
 /// The share of its windows that a resolved layer may have marked.
@@ -51,9 +51,9 @@ pub(crate) fn average_curvature(
             continue;
         }
         let is_resolved = average.is_resolved(point);
-        // Sampling errors cancel in the total, as the averages are those of a divergence.
+        // Sampling errors cancel in the total, as the density is a divergence.
         if is_resolved.is_some() && !average.is_distorted(point) {
-            *total.get_or_insert(0.0) += average.windows.curvature[point];
+            *total.get_or_insert(0.0) += average.windows.densities[point];
         }
         layer.status[point] = match is_resolved {
             None => reason,

@@ -40,9 +40,11 @@ impl Side {
     }
 }
 
-/// K dA and dA in each cell, and 1 or 0 for whether it is irregular and whether it is distorted.
-/// Under windows, their means.
+/// The means under each window: of K dA and dA for one cell, and the shares of irregular and of
+/// distorted cells.
 pub(super) struct Tables {
+    /// K dA in each cell by itself, faded out over the last few cells of an interval.
+    pub densities: Vec<f64>,
     pub curvature: Vec<f64>,
     pub areas: Vec<f64>,
     pub irregular: Vec<f64>,
@@ -115,8 +117,21 @@ impl Surface<'_> {
         }
 
         let mut average = self.averaging(scale, workers);
+        let means = average(&curvature)?;
+        if self.smoothing.is_some() {
+            let [rows, columns] = self.sides.each_ref().map(|side| {
+                Vec::from_iter((0..side.cells.len()).map(|cell| side.axis().fade(0.0, cell)))
+            });
+            for (densities, row) in curvature.chunks_mut(columns.len()).zip(rows) {
+                densities
+                    .iter_mut()
+                    .zip(&columns)
+                    .for_each(|(density, column)| *density *= row * column);
+            }
+        }
         Ok(Tables {
-            curvature: average(&curvature)?,
+            densities: curvature,
+            curvature: means,
             areas: average(&self.table(area))?,
             irregular: if irregular.contains(&1.0) { average(&irregular)? } else { irregular },
             distorted: if distorted.contains(&1.0) { average(&distorted)? } else { distorted },

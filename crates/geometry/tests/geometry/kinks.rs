@@ -168,13 +168,25 @@ fn a_coarse_grid_is_detected_and_its_advice_leads_to_a_fine_one() {
 
 #[test]
 fn a_single_cell_resolves_only_a_coordinate_along_which_nothing_changes() {
-    let advice = |grid: [usize; 2]| {
-        let settings = Settings { sampling: Sampling::Grid(grid.into()), ..Settings::default() };
+    let advice = |grid: [usize; 2], curvature| {
+        let sampling = Sampling::Grid(grid.into());
+        let settings = Settings { sampling, curvature, ..Settings::default() };
         let geometry = alone(&patch(2, &["exp(2*u)", "v", "u"]), &settings);
         geometry.layers()[0].resolution().unwrap().try_grid.clone()
     };
-    assert!(advice([1, 64]).is_some_and(|finer| finer[0] > 1 && finer[1] == 64));
-    assert_eq!(advice([64, 1]), None);
+    assert!(advice([1, 64], true).is_some_and(|finer| finer[0] > 1 && finer[1] == 64));
+    assert!(advice([1, 64], false).is_some_and(|finer| finer[0] > 1));
+    assert_eq!([advice([64, 1], true), advice([64, 1], false)], [None, None]);
+}
+
+#[test]
+fn ripples_with_the_period_of_the_grid_are_seen() {
+    // Every cell's centre is on a crest, or else on a slope.
+    for (ripple, curvature) in [("cos", true), ("cos", false), ("sin", false)] {
+        let rippled = patch(2, &["u", "v", &format!("{ripple}(32*pi*u)/50")]);
+        let geometry = alone(&rippled, &Settings { curvature, ..Settings::on_grid(32) });
+        assert_eq!(geometry.summary(&geometry.layers()[0]).resolved, Some(false), "{ripple}");
+    }
 }
 
 #[test]

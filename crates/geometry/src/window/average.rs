@@ -12,6 +12,8 @@ const ERROR_PER_SCATTER: f64 = 1.9;
 /// The coarser grids smooth less, to show the error of differentiating a narrow ridge, which is the
 /// same on every grid.
 const COARSE_SMOOTHING: f64 = 1.0;
+/// The share of K that ridges get wrong alike on all grids, as near a vertex.
+const RIDGE_ERROR: f64 = 0.025;
 /// The window that the scatter is pooled under, as a share of the scale.
 const POOLING: f64 = 0.6;
 /// The share of the layer's own curvature that the error may reach.
@@ -32,6 +34,7 @@ impl Average {
     pub fn new(surface: &Surface, scale: &[f64], workers: &mut Workers) -> Result<Self> {
         let windows = surface.windows(scale, workers)?;
         let points = windows.areas.len();
+        let floor = if surface.smoothing.is_some() { RIDGE_ERROR } else { 0.0 };
         let (mut squares, mut counts) = (vec![0.0; points], vec![0.0; points]);
         for rows in surface.sides[0].halves() {
             for columns in surface.sides[1].halves() {
@@ -43,7 +46,8 @@ impl Average {
                 let others = coarse.windows(scale, workers)?;
                 for (cell, point) in coarse.points().enumerate() {
                     if let (Some(ours), Some(theirs)) = (windows.mean(point), others.mean(cell)) {
-                        (squares[point], counts[point]) = ((theirs - ours).powi(2), 1.0);
+                        (squares[point], counts[point]) =
+                            ((theirs - ours).powi(2) + (floor * ours).powi(2), 1.0);
                     }
                 }
             }

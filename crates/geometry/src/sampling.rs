@@ -113,12 +113,21 @@ impl Sampling {
                 for axis in (0..k).rev() {
                     let (count, coordinate) = (counts[axis], &coordinates[axis]);
                     let (low, width) = (coordinate.low, coordinate.length() / count as f64);
-                    let (mut cell, mut waited) = (first / period % count, first % period);
-                    for point in out.chunks_exact_mut(k) {
-                        point[axis] = low + (cell as i64 as f64 + 0.5) * width;
-                        waited += 1;
-                        if waited == period {
-                            (cell, waited) = (if cell + 1 == count { 0 } else { cell + 1 }, 0);
+                    let centre = |cell: usize| low + (cell as i64 as f64 + 0.5) * width;
+                    let (mut cell, mut rest) = (first / period % count, &mut *out);
+                    // A run has one cell throughout or, along the last axis, goes to its end.
+                    let mut len = if period == 1 { count - cell } else { period - first % period };
+                    while let Some(run) =
+                        rest.split_off_mut(..rest.len().min(len * k)).filter(|run| !run.is_empty())
+                    {
+                        let places = run[axis..].iter_mut().step_by(k);
+                        if period == 1 {
+                            places.zip(cell..).for_each(|(place, cell)| *place = centre(cell));
+                            (cell, len) = (0, count);
+                        } else {
+                            let centre = centre(cell);
+                            places.for_each(|place| *place = centre);
+                            (cell, len) = (if cell + 1 == count { 0 } else { cell + 1 }, period);
                         }
                     }
                     period *= count;

@@ -45,6 +45,11 @@ impl Lines {
         lines
     }
 
+    /// The stations among some points, given the first station that is not before them.
+    pub fn onward(&self, first: usize, points: &Range<usize>) -> Range<usize> {
+        first..first + self.stations[first..].iter().take_while(|at| at.0 < points.end).count()
+    }
+
     /// The stations among some points.
     pub fn among(&self, points: &Range<usize>) -> Range<usize> {
         let before = |point: usize| self.stations.partition_point(|station| station.0 < point);

@@ -26,7 +26,7 @@ impl Assembly<'_> {
         if left == 0 {
             return Ok(());
         }
-        let Measurement { compiled, outline, .. } = measurement;
+        let Measurement { compiled, outline, lines, .. } = measurement;
         let stage = if left < done.len() { "resuming" } else { "measuring" };
         let operations =
             compiled.operations_per_point * self.points.len().min(left * measurement.task) as f64;
@@ -38,12 +38,19 @@ impl Assembly<'_> {
             let (mut examiner, mut inputs) =
                 (Examiner::new(compiled, coordinates, stop)?, Vec::new());
             for mut task in queue {
+                let mut stations = 0..lines.among(&task.points).start;
                 for first in task.points.clone().step_by(compiled.program.block()) {
                     let points = first..task.points.end.min(first + compiled.program.block());
                     inputs.resize(points.len() * coordinates.len(), 0.0);
                     outline.sampling.write(coordinates, first, &mut inputs);
-                    let mut block =
-                        Block { measurement, points, inputs: &inputs, parts: &mut task.parts };
+                    stations = lines.onward(stations.end, &points);
+                    let mut block = Block {
+                        measurement,
+                        points,
+                        stations: stations.clone(),
+                        inputs: &inputs,
+                        parts: &mut task.parts,
+                    };
                     block.measure(&mut examiner);
                 }
                 // The taps end early if the job is given up.
@@ -63,13 +70,14 @@ impl Assembly<'_> {
 struct Block<'a, 'p> {
     measurement: &'a Measurement,
     points: Range<usize>,
+    stations: Range<usize>,
     inputs: &'a [f64],
     parts: &'a mut [Part<'p>],
 }
 
 impl Block<'_, '_> {
     fn measure(&mut self, examiner: &mut Examiner) {
-        let Measurement { compiled, outline, lines, .. } = self.measurement;
+        let Measurement { compiled, outline, .. } = self.measurement;
         let (findings, coordinates) = (&compiled.findings, &outline.manifold.coordinates);
         let Examiner { workspace, reducer, suspects, .. } = examiner;
         suspects.fill(0.0);
@@ -82,7 +90,7 @@ impl Block<'_, '_> {
             }
         }
 
-        let (points, stations) = (self.points.len(), lines.among(&self.points));
+        let points = self.points.len();
         let (mut in_doubt, mut switched) = (Vec::new(), Vec::new());
         let mut newly_kinked = Vec::new();
         workspace.start(self.inputs);
@@ -103,7 +111,7 @@ impl Block<'_, '_> {
                 continue;
             }
             let (part, sensitivity) = (&mut self.parts[tap], &findings.sensitivities[tap]);
-            part.sketches.record(&jets, self.points.start, stations.clone());
+            part.sketches.record(&jets, self.points.start, self.stations.clone());
             let first = self.points.start - part.first;
             let job = Job {
                 jets,

@@ -95,12 +95,9 @@ impl Findings {
                 Vec::from_iter(seen.iter().flat_map(|seen| seen.runs[run][layer].clone()))
             });
             let (noise, precision) = seen[0].noise[layer];
-            let sensitivity = Sensitivity {
-                noise,
-                gains: std::array::from_fn(|gauge| gain(gauge, &plain, &jittered)),
-                typical: typical(&plain, &jittered, coordinates),
-                tolerance: Sensitivity::tolerance_of(precision),
-            };
+            let gains = std::array::from_fn(|gauge| gain(gauge, &plain, &jittered));
+            let sensitivity =
+                Sensitivity::new(precision, noise, gains, typical(&plain, &jittered, coordinates));
             let troubled = plain.iter().filter(|point| is_troubled(point, &sensitivity));
             findings.needs_float64 |= precision == Precision::Float32
                 && troubled.count() as f64 > DOUBTFUL_SHARE * count as f64;

@@ -35,22 +35,45 @@ pub(crate) struct Gauges<T> {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Sensitivity {
     /// The relative error of the jets by the model of rounding.
-    pub noise: f64,
+    noise: f64,
     /// How many times larger each gauge's error is than the model of rounding says.
     pub gains: [f64; GAUGES],
-    /// The size that each gauge has in this layer. For K, it is the layer's own curvature.
-    pub typical: [f64; GAUGES],
-    /// The share of a gauge, or of its typical size, that its error may reach.
-    pub tolerance: f64,
+    /// What a gauge's error is judged against where the gauge itself is smaller.
+    floors: [f64; GAUGES],
+    /// The share of a gauge, or of its floor, that its error may reach.
+    tolerance: f64,
+    /// A point is in doubt if the model's error, times this, is larger than a gauge and its floor.
+    alarms: [f64; GAUGES],
+    /// The rounding of a smallest stretch of typical size.
+    least_noise: f64,
 }
 
 impl Sensitivity {
     /// For a layer that has not been tried, and whose points are never in doubt.
-    pub const UNTRIED: Self =
-        Self { noise: 0.0, gains: [1.0; GAUGES], typical: [0.0; GAUGES], tolerance: f64::INFINITY };
+    pub const UNTRIED: Self = Self {
+        noise: 0.0,
+        gains: [1.0; GAUGES],
+        floors: [0.0; GAUGES],
+        tolerance: f64::INFINITY,
+        alarms: [0.0; GAUGES],
+        least_noise: 0.0,
+    };
 
-    pub fn tolerance_of(precision: Precision) -> f64 {
-        if precision == Precision::Float64 { 1e-6 } else { 1e-2 }
+    /// `typical` is the size that each gauge has in the layer. For K, that is its own curvature.
+    pub fn new(
+        precision: Precision,
+        noise: f64,
+        gains: [f64; GAUGES],
+        typical: [f64; GAUGES],
+    ) -> Self {
+        let tolerance = if precision == Precision::Float64 { 1e-6 } else { 1e-2 };
+        // Where errors are amplified, they are amplified far more at some points than at others.
+        let alarms =
+            gains.map(|gain| (gain * (gain / 16.0).clamp(1.0, 100.0) / tolerance).min(f64::MAX));
+        // A direction that is squeezed must keep its own digits.
+        let mut floors = typical;
+        floors[LEAST] = 0.0;
+        Self { noise, gains, floors, tolerance, alarms, least_noise: noise * typical[LEAST] }
     }
 
     /// The relative error of the layer's values.
@@ -58,33 +81,21 @@ impl Sensitivity {
         self.noise * self.gains[TRACE]
     }
 
-    /// What a gauge's error is judged against where the gauge itself is smaller. A direction that
-    /// is squeezed must keep its own digits.
-    #[inline(always)]
-    fn floor(&self, gauge: usize) -> f64 {
-        if gauge == LEAST { 0.0 } else { self.typical[gauge] }
-    }
-
     /// The points whose errors might pass the tolerance.
     #[inline(always)]
     pub fn doubts<V: Doubles>(&self, Gauges { values, errors, status, .. }: &Gauges<V>) -> V::Mask {
         let zero = status.splat(0.0);
-        let mut doubts = zero.lt(zero);
-        for gauge in 0..if self.tolerance.is_finite() { GAUGES } else { 0 } {
-            // Where errors are amplified, they are amplified far more at some points than at others.
-            let gain = self.gains[gauge];
-            let alarm = gain * (gain / 16.0).clamp(1.0, 100.0) / self.tolerance;
+        let mut alarming = [zero.lt(zero); GAUGES];
+        for gauge in 0..GAUGES {
             // A tiny stretch may be all that is left of a cancellation between ordinary ones.
             let error =
-                errors[gauge] + if gauge == LEAST { self.noise * self.typical[LEAST] } else { 0.0 };
-            let is_clear = (error * alarm).le(values[gauge].abs().max(zero + self.floor(gauge)));
-            let applies = match gauge {
-                TRACE => !status.equals(zero + f64::from(Status::Overflow as u8)),
-                _ => status.equals(zero),
-            };
-            doubts = doubts | (applies & !is_clear);
+                if gauge == LEAST { errors[gauge] + self.least_noise } else { errors[gauge] };
+            let size = values[gauge].abs().max(zero.splat(self.floors[gauge]));
+            alarming[gauge] = size.lt(error * self.alarms[gauge]);
         }
-        doubts
+        // A singular point has only its metric to lose.
+        alarming[TRACE]
+            | (status.equals(zero) & (alarming[LEAST] | alarming[CURVATURE] | alarming[BEND]))
     }
 
     /// The verdict on a point, from the same point in some jittered runs.
@@ -95,7 +106,7 @@ impl Sensitivity {
             (squares.sum::<f64>() / jittered.len() as f64).sqrt()
         });
         let holds = |gauge: usize| {
-            errors[gauge] <= self.tolerance * plain.values[gauge].abs().max(self.floor(gauge))
+            errors[gauge] <= self.tolerance * plain.values[gauge].abs().max(self.floors[gauge])
         };
         let status = Status::ALL[plain.status as usize];
         let has_metric = holds(TRACE) || status == Status::Overflow;

@@ -3,7 +3,8 @@
     python features.py [NAME ...]
 
 The command's time is that of a whole process, with reading its input, saving and drawing. The race
-has the peers of `measure`, and `race_geodesics.py` that of geodesics.
+has the peers of `measure`, and `race_geodesics.py` that of geodesics. `features.py fit gaps` runs
+the fits alone: the second to fourth rows show their growth with units and with trials.
 """
 
 import json
@@ -21,6 +22,9 @@ from timing import alone, median_seconds
 from workloads import WORKLOADS
 
 import pullback as pb
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from neurons import BOX, calcium, foraging
 
 Job = Callable[[], Any]
 TORUS, ROOT = pb.manifolds.torus(), Path(__file__).resolve().parents[1]
@@ -110,10 +114,17 @@ def fit(file: Path, grid: int) -> Ways:
     return Ways(ours, command, ("scikit-learn", peer))
 
 
+def gaps(file: Path, _: int) -> Ways:
+    """A fit in which every unit misses a stretch of its own."""
+    points, responses = (np.load(file)[name] for name in ("points", "responses"))
+    return Ways(lambda: pb.fit(BOX, points, responses, progress=False))
+
+
 FEATURES = {
     "load": load, "measure": measure, "save": save, "open": open_result, "draw": draw,
-    "geodesic": geodesic, "fit": fit,
+    "geodesic": geodesic, "fit": fit, "gaps": gaps,
 }  # fmt: skip
+RECORDINGS = [(100, 2000), (250, 50_000), (1000, 12_500), (1000, 50_000)]
 CASES = [
     ("load", "deep32.onnx", 0),
     ("load", "resnet.onnx", 0),
@@ -123,23 +134,37 @@ CASES = [
     *((job, f"grid-{n}.npz", 0) for job in ("save", "open", "draw") for n in (101, 1001)),
     ("geodesic", "wide.onnx", 0),
     ("geodesic", "deep.onnx", 0),
-    ("fit", "100x2000.npz", 64),
-    ("fit", "1000x50000.npz", 64),
+    *(("fit", f"{units}x{trials}.npz", 64) for units, trials in RECORDINGS),
+    *(("gaps", f"{name}.npz", 0) for name in ("calcium", "spikes")),
 ]
 
 
-def make_files(folder: Path) -> None:
+def make_files(folder: Path, jobs: list[str]) -> None:
+    make_recordings(folder)
+    if set(jobs) <= {"fit", "gaps"}:
+        return
     for name in ("tiny", "wide", "deep", "deep32", "resnet"):
         export_onnx(WORKLOADS[name](0), folder / f"{name}.onnx")
     for n in (101, 1001):
         pb.measure(ROOT / "examples/xor.onnx", TORUS, grid=n).save(folder / f"grid-{n}.npz")
+
+
+def make_recordings(folder: Path) -> None:
     rng = np.random.default_rng(0)
-    for units, trials in [(100, 2000), (1000, 50_000)]:
+    for units, trials in RECORDINGS:
         points, counts = rng.uniform(0, 2 * np.pi, (trials, 2)), np.empty((trials, units))
         for unit, phase in enumerate(rng.uniform(0, 2 * np.pi, (units, 2))):
             angles = (points - phase) @ [[1, 0, 1], [0, 1, 1]]
             counts[:, unit] = rng.poisson(10 * np.exp((np.cos(angles) - 1).sum(-1)))
         np.savez(folder / f"{units}x{trials}.npz", points=points, responses=counts)
+    # Broad fields through a slow sensor, and fields so sharp that they take the largest basis.
+    for name, rows, width in [("calcium", 6000, 450), ("spikes", 36_000, 40)]:
+        path, centres = foraging(rng, rows)[0], rng.uniform(0, 100, (63, 2))
+        rates = 0.01 + 2 * np.exp(-((path[:, None] - centres) ** 2).sum(-1) / width)
+        responses = (calcium if name == "calcium" else np.float64)(rng.poisson(rates))
+        for unit, start in enumerate(rng.integers(0, 0.95 * rows, 63)):
+            responses[start : start + rows // 20, unit] = np.nan
+        np.savez(folder / f"{name}.npz", points=path, responses=responses)
 
 
 def output_of(*command: Any, cwd: Path = ROOT) -> str:
@@ -157,7 +182,8 @@ def build() -> dict[str, str]:
 def row(programs: dict[str, str], job: str, file: Path, grid: int) -> str:
     ways = FEATURES[job](file, grid)
     times = [("python", median_seconds(ways.python))]
-    times.append(("rust", float(output_of(programs["features"], job, file, grid))))
+    if job != "gaps":
+        times.append(("rust", float(output_of(programs["features"], job, file, grid))))
     if ways.command:
         command = [programs["pullback"], *ways.command]
         times.append(("command", median_seconds(lambda: output_of(*command, cwd=file.parent))))
@@ -168,9 +194,9 @@ def row(programs: dict[str, str], job: str, file: Path, grid: int) -> str:
 
 
 if __name__ == "__main__":
-    programs = build()
+    programs, jobs = build(), sys.argv[1:] or list(FEATURES)
     with tempfile.TemporaryDirectory() as temporary:
-        alone(make_files, Path(temporary))
+        alone(make_files, Path(temporary), jobs)
         for job, name, grid in CASES:
-            if len(sys.argv) == 1 or job in sys.argv[1:]:
+            if job in jobs:
                 print(alone(row, programs, job, Path(temporary, name), grid), flush=True)

@@ -253,3 +253,21 @@ def test_the_paper_has_a_page(visit, tmp_path):
     claims = json.loads((tmp_path / "claims.json").read_text())
     assert page.locator("summary").all_inner_texts() == [claim["claim"] for claim in claims]
     assert page.locator("img").evaluate("image => image.naturalWidth") > 0
+
+
+def test_a_fit_shows_its_intervals_and_sets_noise_apart(explore):
+    rng = np.random.default_rng(0)
+    points = rng.uniform(-1, 1, (600, 2))
+    responses = points @ rng.normal(size=(2, 20)) + rng.normal(size=(600, 20))
+    geometry = pb.fit(pb.manifolds.plane(), points, responses).measure(grid=8)
+    page, layer = explore(geometry), geometry["response"]
+    fields = {
+        "stretch √tr g": np.sqrt(layer.trace_interval),
+        "curvature K": layer.curvature_interval,
+    }
+    for label, interval in fields.items():
+        choose(page, "Field", label)
+        hover(page, 3.5 / 8, 5.5 / 8)
+        ends = page.inner_text(".pane:visible .interval dd").replace("−", "-").split(" to ")
+        assert list(map(float, ends)) == pytest.approx(interval[:, 3, 5], rel=1e-3)
+        assert ("within noise" in page.inner_text(".pane:visible")) == (label == "curvature K")

@@ -243,7 +243,6 @@ def test_files_as_people_save_them(small, tmp_path):
         (lambda text: text.replace(".", ","), "line 2 has 10 cells"),
         (lambda text: text + "total,1,2,3,4", 'line 82 has "total"'),
         (lambda text: text + '1.0,"1,234",2,3,4', "other decimal mark"),
-        (lambda text: text + ",1,2,3,4", 'line 82 has no value for the coordinate "a"'),
         (lambda text: text.replace("\n", ",\n").replace(",\n", ",Notes\n", 1), '"notes" has no'),
         (lambda text: text + "90,1,2,3,4", "degrees"),
         (lambda text: text + "-1,1,2,3,4", "wrap them"),

@@ -10,7 +10,7 @@ from pullback import analyses, manifolds, penalties, tasks
 from pullback._comparison import Comparison, compare
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
 from pullback._figure import Figure
-from pullback._fit import Fit, fit
+from pullback._fit import Fit, FitTest, fit
 from pullback._geometry import Geometry, load
 from pullback._jet import Jet, jet
 from pullback._layer import Layer, Status, Summary
@@ -30,6 +30,7 @@ __all__ = [
     "Figure",
     "FileError",
     "Fit",
+    "FitTest",
     "Geodesic",
     "Geometry",
     "InputError",

@@ -36,6 +36,10 @@ class Status(enum.IntEnum):
     """The grid is too coarse to average the curvature under this point's window."""
     JUMP = 8
     """The layer's values jump within a cell of this point, or on part of its window."""
+    UNDERSAMPLED = 9
+    """A fit's tuning is too sharp for the conditions sampled, so its metric is in doubt too."""
+    UNTUNED = 10
+    """A fit found no tuning, so its metric is noise."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,10 @@ class Summary:
     """The grid or scale to try if it does not, or the news that none is in reach."""
     reading: str | None
     """Under the Fisher metric: what the layer was found to hold, such as "logits of 10 classes"."""
+    area_interval: tuple[float, float] | None
+    """For a fit, the 95% interval of `area`."""
+    total_curvature_interval: tuple[float, float] | None
+    """For a fit, the 95% interval of `total_curvature`."""
 
 
 class Layer:
@@ -134,20 +142,24 @@ class Layer:
         """Rᵢⱼₖₗ, with R₁₂₁₂ = K det g. Ask for it with `measure(…, fields="riemann")`."""
         return self["riemann"]
 
+    def interval(self, field: str) -> Array:
+        """The 95% interval of any of a fit's fields, with its two ends on the first axis."""
+        return self._result.interval(self.name, str(field))
+
     @cached_property
     def metric_interval(self) -> Array:
         """The 95% interval of a fit's metric, with shape (2, …, k, k)."""
-        return self._result.interval(self.name, "metric")
+        return self.interval("metric")
 
     @cached_property
     def trace_interval(self) -> Array:
         """The 95% interval of a fit's trace, with shape (2, …)."""
-        return self._result.interval(self.name, "trace")
+        return self.interval("trace")
 
     @cached_property
     def curvature_interval(self) -> Array:
         """The 95% interval of a fit's curvature, with shape (2, …). It can be unbounded."""
-        return self._result.interval(self.name, "curvature")
+        return self.interval("curvature")
 
     @cached_property
     def status(self) -> NDArray[np.uint8]:
@@ -157,7 +169,9 @@ class Layer:
     @cached_property
     def summary(self) -> Summary:
         """The layer in a few numbers."""
-        return Summary(**self._result.summary(self.name), reading=self._record["reading"])
+        names, record = ("area_interval", "total_curvature_interval"), self._record
+        intervals = {name: tuple(record[name]) if name in record else None for name in names}
+        return Summary(**(self._result.summary(self.name) | intervals), reading=record["reading"])
 
     @cached_property
     def _record(self) -> Any:

@@ -49,7 +49,7 @@ def to_dataset(geometry: "Geometry") -> xarray.Dataset:
         labels = [own("direction")] if field == "stretches" else components
         variables[own(field)] = ([own("layer"), *axes, *labels], values)
         if field in layers[0]._record["intervals"]:
-            ends = np.stack([getattr(layer, f"{field}_interval") for layer in layers])
+            ends = np.stack([layer.interval(field) for layer in layers])
             variables[own(f"{field}_interval")] = ([own("layer"), own("end"), *axes, *labels], ends)
             coordinates[own("end")] = ["low", "high"]
     return xarray.Dataset(variables, coordinates, {"manifest": json.dumps(geometry.manifest)})

@@ -31,6 +31,7 @@ mod portrait;
 mod render;
 mod text;
 mod ticks;
+mod tuning;
 
 pub use comparison::{comparison_figure, comparison_maps_figure};
 pub use error::{Error, Result};
@@ -41,3 +42,4 @@ pub use model::*;
 pub use number::significant;
 pub use portrait::{PortraitOptions, portrait_figure};
 pub use render::Format;
+pub use tuning::tuning_figure;

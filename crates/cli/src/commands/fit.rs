@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use pullback::figures::tuning_figure;
 use pullback::{Columns, Draw, FitOptions, Manifold, Recording, Result, Sampling, Settings, fit};
 
 use crate::options::{Counts, OutputFolder, Threads};
@@ -8,7 +9,8 @@ use crate::terminal;
 
 /// Measure the geometry of recorded responses, without noise bias and with intervals
 ///
-/// Writes geometry.npz and geometry.png, as `pullback measure` does.
+/// Writes geometry.npz and geometry.png, as `pullback measure` does, and the fitted curves as
+/// tuning.png.
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  pullback fit trials.csv --manifold circle --ignore trial --out out"
@@ -31,7 +33,10 @@ pub struct Fit {
     /// Columns to leave out
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     ignore: Vec<String>,
-    /// Whiten by the noise covariance, which gives the linear Fisher information
+    /// The column, or the array of a .npz file, that labels trials which may share noise, such as laps
+    #[arg(long, value_name = "NAME", conflicts_with = "responses")]
+    groups: Option<String>,
+    /// Measure in units of the noise, which gives the linear Fisher information
     #[arg(long)]
     whiten: bool,
     /// The bootstrap samples behind each interval; 0 gives none
@@ -54,10 +59,11 @@ impl Fit {
             None => Recording::load(
                 &self.trials,
                 &manifold.coordinates,
-                &Columns { units: self.units, ignore: self.ignore },
+                &Columns { units: self.units, ignore: self.ignore, groups: self.groups },
             )?,
         };
-        let [result, picture] = self.out.prepare(["geometry.npz", "geometry.png"])?;
+        let [result, picture, curves] =
+            self.out.prepare(["geometry.npz", "geometry.png", "tuning.png"])?;
         let mut workers = self.threads.workers();
         let options =
             FitOptions { whiten: self.whiten, bootstrap: self.bootstrap, seed: self.seed };
@@ -66,11 +72,13 @@ impl Fit {
             &Settings { sampling: Sampling::Grid(Counts::join(self.grid)), ..Settings::default() },
             &mut workers,
         )?;
+        let tuning = tuning_figure(&fit, recording.trials(), &recording.units, &[], &mut workers)?;
         drop(workers);
         geometry.save(&result)?;
-        terminal::print(format_args!("{fit}\n{geometry}"));
+        terminal::print(format_args!("{fit}\n{}\n{geometry}", fit.test()));
         geometry.figure()?.save(&picture)?;
-        terminal::wrote(&[result, picture]);
+        tuning.save(&curves)?;
+        terminal::wrote(&[result, picture, curves]);
         Ok(())
     }
 }

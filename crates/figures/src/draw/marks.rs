@@ -1,11 +1,13 @@
 //! The data in a panel.
 
+use ndarray::ArrayView2;
+
 use super::canvas::{Canvas, Item, Point, Rect};
 use super::frame::Frame;
 use super::{raster, surface};
 use crate::{
-    Band, Bars, Color, ColorScale, Coloring, ErrorBars, Heatmap, Line, Mark, Panel, Result,
-    Scatter, Stroke,
+    Band, Bars, Color, ColorScale, Coloring, ErrorBars, Hatching, Heatmap, Line, Mark, Panel,
+    Result, Scatter, Stroke,
 };
 
 /// A scatter of more dots than this becomes a raster, to keep files small and viewers quick.
@@ -41,7 +43,15 @@ struct Painter<'a> {
 impl Painter<'_> {
     fn mark(&mut self, mark: &Mark) -> Result<()> {
         match mark {
-            Mark::Heatmap(heatmap) => self.heatmap(heatmap)?,
+            Mark::Heatmap(Heatmap { values, x, y, colors }) => {
+                let colors = &self.scales[colors.0];
+                self.cells(values.view(), [x, y], |cells, size| {
+                    raster::heatmap(cells, colors, size)
+                })?
+            }
+            Mark::Hatching(Hatching { cells, x, y }) => {
+                self.cells(cells.view(), [x, y], raster::hatching)?
+            }
             Mark::Line(line) => self.line(line),
             Mark::Band(band) => self.band(band),
             Mark::Scatter(scatter) => self.scatter(scatter)?,
@@ -69,17 +79,22 @@ impl Painter<'_> {
         self.canvas.push(Item::Image { png, rect: self.frame.rect, crisp: false });
     }
 
-    fn heatmap(&mut self, map: &Heatmap) -> Result<()> {
-        let corner = |end: usize| self.frame.point([map.x[end], map.y[end]]);
-        let (Some(first), Some(last), false) = (corner(0), corner(1), map.values.is_empty()) else {
+    /// Draws a grid between some edges, given what makes its image at a size.
+    fn cells<T>(
+        &mut self,
+        mut cells: ArrayView2<T>,
+        [x, y]: [&[f64; 2]; 2],
+        image: impl FnOnce(ArrayView2<T>, [usize; 2]) -> Result<Vec<u8>>,
+    ) -> Result<()> {
+        let corner = |end: usize| self.frame.point([x[end], y[end]]);
+        let (Some(first), Some(last), false) = (corner(0), corner(1), cells.is_empty()) else {
             return Ok(());
         };
-        let mut cells = map.values.view();
         for axis in (0..2).filter(|&axis| last[axis] < first[axis]) {
             cells.invert_axis(ndarray::Axis(axis));
         }
         let rect = Rect::between(first, last);
-        let png = raster::heatmap(cells, &self.scales[map.colors.0], self.pixels(rect))?;
+        let png = image(cells, self.pixels(rect))?;
         self.canvas.push(Item::Image { png, rect, crisp: true });
         Ok(())
     }

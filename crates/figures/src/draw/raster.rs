@@ -65,6 +65,19 @@ pub(super) fn heatmap(
     indexed(&levels, [width, rows.len()], colors.map)
 }
 
+/// The same for cells that are hatched or clear.
+pub(super) fn hatching(cells: ArrayView2<bool>, limit: [usize; 2]) -> Result<Vec<u8>> {
+    let (columns, rows) = (bins(cells.nrows(), limit[0]), bins(cells.ncols(), limit[1]));
+    let period = (columns.len() / 28).max(4);
+    let pixel = |(y, x): (usize, usize)| {
+        let is_line = 5 * ((x + y) % period) < period;
+        let [red, green, blue] = if is_line { Color::MISSING } else { Color::DOUBTFUL }.rgb;
+        [red, green, blue, 255 * u8::from(cells[[columns[x].start, rows[y].start]])]
+    };
+    let pixels = ndarray::indices((rows.len(), columns.len())).into_iter().flat_map(pixel);
+    png::encode(&Vec::from_iter(pixels), [columns.len(), rows.len()], Pixels::Rgba, None)
+}
+
 /// The cells under each pixel along one side.
 fn bins(cells: usize, limit: usize) -> Vec<Range<usize>> {
     let pixels = if cells > limit { limit } else { limit / cells * cells };

@@ -105,9 +105,20 @@ fn pack(geometries: &[&Geometry], component: &Component) -> Result<Value> {
             let pairs = exact.iter().zip(&values.numbers);
             let is_noise: Vec<_> =
                 pairs.map(|(&exact, &shown)| u8::from(shown == 0.0 && exact != 0.0)).collect();
+            let is_doubtful = Vec::from_iter(values.doubtful.iter().copied().map(u8::from));
+            let pack_end = |ends: &[[f64; 2]], end: usize| {
+                packing::numbers(
+                    &Vec::from_iter(ends.iter().map(|ends| ends[end])),
+                    row,
+                    LEAST_DIGITS,
+                )
+            };
             layers.push(json!({
                 "numbers": packing::numbers(&exact, row, digits(range)),
                 "isNoise": is_noise.contains(&1).then(|| packing::bytes(&is_noise)),
+                "interval": values.intervals.as_ref().map(|ends| [0, 1].map(|end| pack_end(ends, end))),
+                "isDoubtful": (values.doubted() > 0.0).then(|| packing::bytes(&is_doubtful)),
+                "hasColors": values.sure().next().is_some(),
                 "constant": values.constant,
                 "isBlank": values.is_blank(),
                 "scale": scale,

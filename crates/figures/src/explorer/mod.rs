@@ -89,6 +89,7 @@ impl Report {
             "statuses": statuses,
             "colorMaps": scales::color_maps(),
             "missing": Color::MISSING.rgb,
+            "doubtful": Color::DOUBTFUL.rgb,
             "series": [Color::series(0).rgb, Color::series(1).rgb],
         }))))
     }

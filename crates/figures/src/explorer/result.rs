@@ -70,7 +70,8 @@ fn describe_layer(geometry: &Geometry, layer: &Layer) -> Result<Value> {
     let is_curve = geometry.manifold().dimension() == 1;
     let bending = if is_curve { Field::MeanCurvature } else { Field::Curvature };
     let typical = |quantity: Quantity| typical_size(geometry, layer, quantity);
-    let status: Vec<_> = layer.status().iter().copied().collect();
+    let (status, summary) =
+        (Vec::from_iter(layer.status().iter().copied()), geometry.summary(layer));
     Ok(json!({
         "name": layer.name(),
         "units": layer.units(),
@@ -80,22 +81,22 @@ fn describe_layer(geometry: &Geometry, layer: &Layer) -> Result<Value> {
         "advice": layer.resolution().and_then(|resolution| resolution.advice()),
         "status": packing::bytes(&status),
         "shares": Status::ALL.map(|status| layer.share(status)),
-        "area": geometry.summary(layer).area,
+        "area": summary.area,
+        "intervals": { "area": summary.area_interval },
         "anisotropy": if is_curve { None } else { typical(Quantity::Anisotropy)? },
         "curvature": typical(bending.into())?,
         "ellipses": ellipses(geometry, layer)?,
     }))
 }
 
-/// The median magnitude over the points that have a value.
+/// The median magnitude over the points whose value is neither missing nor in doubt.
 fn typical_size(geometry: &Geometry, layer: &Layer, quantity: Quantity) -> Result<Option<f64>> {
     if !layer.fields().any(|field| field == quantity.field()) {
         return Ok(None);
     }
     let points: Vec<_> = (0..geometry.sampling().count()).collect();
     let values = Values::new(geometry, layer, &Component::all(geometry, &[quantity])?[0], &points)?;
-    let mut sizes: Vec<_> =
-        values.numbers.into_iter().filter(|x| !x.is_nan()).map(f64::abs).collect();
+    let mut sizes: Vec<_> = values.sure().map(f64::abs).collect();
     Ok((!sizes.is_empty()).then(|| quantile(&mut sizes, 0.5)))
 }
 

@@ -1,5 +1,6 @@
 //! The figure of a measured result: a column for each layer and a row for each quantity.
 
+mod doubt;
 pub(crate) mod panel;
 pub(crate) mod quantity;
 pub(crate) mod range;
@@ -41,7 +42,8 @@ pub struct FigureOptions {
 /// Draws the layers of a result side by side.
 ///
 /// Variation within the rounding error is drawn as none. Marked points are grey, and notes say
-/// where curvature is averaged at a scale or the grid is too coarse.
+/// where curvature is averaged at a scale or the grid is too coarse. A fit's intervals are bands on
+/// curves, and on maps the cells whose interval includes zero are hatched.
 ///
 /// ```
 /// use pullback_figures::{FigureOptions, geometry_figure};
@@ -62,7 +64,7 @@ pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<F
     if section.axes.len() == 1 {
         (figure.column_widths, figure.row_heights) = (vec![120.0], vec![76.0]);
     }
-    let mut reasons = BTreeSet::new();
+    let (mut reasons, mut is_hatched) = (BTreeSet::new(), false);
     for (row, component) in components.iter().enumerate() {
         let values =
             layers.iter().map(|layer| Values::new(geometry, layer, component, &section.points));
@@ -80,6 +82,8 @@ pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<F
             );
             figure.panels.push(panel);
         }
+        is_hatched |=
+            values.iter().any(|values| values.intervals.is_some() && values.doubted() > 0.0);
         reasons.extend(values.iter().filter(|values| !values.is_blank()).flat_map(Values::reasons));
     }
 
@@ -87,6 +91,10 @@ pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<F
         label_last_bars(&mut figure);
     }
     figure.legend = reasons.into_iter().map(explain).collect();
+    figure.legend.extend((is_hatched && section.axes.len() == 2).then(|| LegendEntry {
+        swatch: Swatch::Patch(Color::DOUBTFUL),
+        label: "within noise: the 95% interval includes zero, or has no end".into(),
+    }));
     let all = geometry.layers().len();
     let omission = (options.layers.is_empty() && layers.len() < all).then(|| {
         format!("{} of the {all} layers are shown; name others to see them.", layers.len())

@@ -1,21 +1,24 @@
 //! One quantity of one layer, as a heat map, a line or a scatter.
 
 use ndarray::Array2;
-use pullback_geometry::Field;
+use pullback_geometry::{Field, Status};
 
+use super::doubt::DOUBTFUL_LAYERS;
 use super::quantity::Component;
 use super::range;
 use super::section::{Layout, Section};
 use super::values::{Reason, Values};
 use crate::number::significant;
 use crate::{
-    Axis, Color, ColorScale, ColorScaleId, Coloring, Figure, Heatmap, LegendEntry, Line, Mark,
-    Panel, Scale, Scatter, Shape, Stroke, Swatch, Ticks,
+    Axis, Band, Color, ColorScale, ColorScaleId, Coloring, ErrorBars, Figure, Hatching, Heatmap,
+    LegendEntry, Line, Mark, Panel, Scale, Scatter, Shape, Stroke, Swatch, Ticks,
 };
+
+const BAND_OPACITY: f64 = 0.25;
 
 /// The scale for panels that share one.
 pub(crate) fn color_scale(component: &Component, group: &[Values]) -> ColorScale {
-    let numbers = || group.iter().flat_map(|values| values.numbers.iter().copied());
+    let numbers = || group.iter().flat_map(Values::sure);
     let label = &component.label;
     let colors = if component.is_signed() {
         let (limit, scale) = range::signed(numbers());
@@ -25,12 +28,12 @@ pub(crate) fn color_scale(component: &Component, group: &[Values]) -> ColorScale
             Field::MeanCurvature | Field::CurvatureError => range::for_heavy_tail(numbers()),
             _ => Scale::Linear,
         };
-        ColorScale {
-            scale,
-            ..ColorScale::sequential(label, range::magnitudes(numbers(), group[0].tolerance))
-        }
+        let intervals = group.iter().flat_map(|values| values.intervals.iter().flatten());
+        let range =
+            range::beyond_noise(range::magnitudes(numbers(), group[0].tolerance), intervals);
+        ColorScale { scale, ..ColorScale::sequential(label, range) }
     };
-    ColorScale { bar: !group.iter().all(Values::is_blank), ..colors }
+    ColorScale { bar: numbers().next().is_some(), ..colors }
 }
 
 /// The panels of layers that share a scale, not yet placed.
@@ -49,10 +52,20 @@ pub(super) fn draw(
     let panels = group.iter().map(|values| {
         let mut panel = Panel { x: section.axes[0].clone(), y: y.clone(), ..Panel::at(0, 0) };
         panel.marks = match id {
-            Some(colors) => vec![over_plane(&section.layout, &values.numbers, colors)],
-            None => over_line(&section.layout, &values.numbers, y.range.unwrap_or_default(), color),
+            Some(colors) => {
+                let map = over_plane(&section.layout, &values.numbers, colors);
+                [map].into_iter().chain(hatching(&section.layout, &values.doubtful)).collect()
+            }
+            None => {
+                let range = y.range.unwrap_or_default();
+                let mut marks = over_line(&section.layout, &values.numbers, range, color);
+                if let Some(intervals) = &values.intervals {
+                    marks.insert(marks.len() - 1, band(&section.layout, intervals, range, color));
+                }
+                marks
+            }
         };
-        annotate(&mut panel, component, values);
+        annotate(&mut panel, component, values, id.is_none().then_some(color));
         panel
     });
     panels.collect()
@@ -60,9 +73,18 @@ pub(super) fn draw(
 
 /// The vertical axis of a line. Unlike a colour, a line has to show its extremes.
 pub(crate) fn value_axis(colors: &ColorScale, group: &[Values]) -> Axis {
-    let numbers = || group.iter().flat_map(|values| values.numbers.iter().copied());
-    let range =
-        numbers().fold(colors.range, |[low, high], number| [low.min(number), high.max(number)]);
+    let numbers = || group.iter().flat_map(Values::sure);
+    // Of what is in doubt it shows the bulk, since noise can be huge at the edge of a fit.
+    let loose = group.iter().flat_map(|values| {
+        let doubted = values.numbers.iter().zip(&values.doubtful).filter(|pair| *pair.1);
+        values.intervals.iter().flatten().flatten().chain(doubted.map(|pair| pair.0))
+    });
+    let mut loose: Vec<_> = loose.copied().filter(|number| number.is_finite()).collect();
+    let bulk =
+        (!loose.is_empty()).then(|| [0.04, 0.96].map(|share| range::quantile(&mut loose, share)));
+    let start = bulk.filter(|[low, high]| !colors.bar && low < high).unwrap_or(colors.range);
+    let shown = numbers().chain(bulk.into_iter().flatten());
+    let range = shown.fold(start, |[low, high], number| [low.min(number), high.max(number)]);
     let scale = match colors.scale {
         Scale::Linear => Scale::Linear,
         _ => range::for_heavy_tail(numbers()),
@@ -70,7 +92,7 @@ pub(crate) fn value_axis(colors: &ColorScale, group: &[Values]) -> Axis {
     let [low, high] = range.map(|end| scale.forward(end));
     let padding = 0.05 * (high - low);
     let range = Some([low - padding, high + padding].map(|end| scale.inverse(end)));
-    let ticks = if colors.bar { Ticks::Auto } else { Ticks::None };
+    let ticks = if colors.bar || bulk.is_some() { Ticks::Auto } else { Ticks::None };
     Axis { scale, range, ticks, ..Axis::labelled(&colors.label) }
 }
 
@@ -128,31 +150,82 @@ pub(crate) fn over_line(
     }
 }
 
+/// What hides the doubtful points of a map, if there are any.
+fn hatching(layout: &Layout, doubtful: &[bool]) -> Option<Mark> {
+    doubtful.contains(&true).then(|| match layout {
+        &Layout::Grid { counts, ranges: [x, y] } => {
+            let cells = Array2::from_shape_fn(counts, |(i, j)| doubtful[i * counts[1] + j]);
+            Hatching { cells, x, y }.into()
+        }
+        Layout::Scattered(points) => {
+            let hidden = points.iter().zip(doubtful).filter(|pair| *pair.1).map(|pair| *pair.0);
+            let (coloring, radius) =
+                (Coloring::Plain(Color::DOUBTFUL), dot_radius(points.len(), 2.5));
+            Scatter { points: hidden.collect(), radius, coloring }.into()
+        }
+    })
+}
+
+/// The intervals along the one coordinate, cut off at the ends of the axis.
+fn band(layout: &Layout, intervals: &[[f64; 2]], [low, high]: [f64; 2], color: Color) -> Mark {
+    let ends = intervals.iter().map(|ends| ends.map(|end| end.clamp(low, high)));
+    let fill = color.with_opacity(BAND_OPACITY);
+    match layout {
+        &Layout::Grid { ranges: [[start, end], _], .. } => {
+            let x =
+                |cell: usize| start + (end - start) * (cell as f64 + 0.5) / intervals.len() as f64;
+            Band { spans: (0..).map(x).zip(ends).collect(), fill }.into()
+        }
+        Layout::Scattered(points) => {
+            let spans = points.iter().map(|at| at[0]).zip(ends).collect();
+            ErrorBars { spans, stroke: Stroke::new(fill) }.into()
+        }
+    }
+}
+
 /// Dots that are smaller the more there are.
 fn dots(points: Vec<[f64; 2]>, coloring: Coloring) -> Mark {
     let largest = if matches!(coloring, Coloring::Plain(_)) { 1.2 } else { 2.5 };
-    let radius = (55.0 / (points.len() as f64).sqrt()).clamp(0.5, largest);
-    Scatter { points, radius, coloring }.into()
+    Scatter { radius: dot_radius(points.len(), largest), points, coloring }.into()
 }
 
-/// Says in words what the colours cannot.
-fn annotate(panel: &mut Panel, component: &Component, values: &Values) {
+fn dot_radius(count: usize, largest: f64) -> f64 {
+    (55.0 / (count as f64).sqrt()).clamp(0.5, largest)
+}
+
+/// Says in words what the colours cannot. `line` is the colour of a panel that shows one.
+fn annotate(panel: &mut Panel, component: &Component, values: &Values, line: Option<Color>) {
     if values.is_blank() {
         let reasons: Vec<_> = values.reasons().map(Reason::explanation).collect();
         panel.message = format!("Every point is marked: {}.", reasons.join("; "));
         return;
     }
-    let entry = |&(reason, share): &(Reason, f64)| {
+    let entry = |color: Color, share: f64, what: &str| {
         let percent = match 100.0 * share {
+            100.0 => "100".into(),
             percent if percent > 99.0 => "over 99".into(),
             percent => significant(percent, 2),
         };
-        LegendEntry {
-            swatch: Swatch::Patch(Color::MISSING),
-            label: format!("{percent}% {}", reason.name()),
-        }
+        LegendEntry { swatch: Swatch::Patch(color), label: format!("{percent}% {what}") }
     };
-    panel.legend = values.marked.iter().map(entry).collect();
+    let marked = values.marked.iter();
+    panel.legend =
+        marked.map(|&(reason, share)| entry(Color::MISSING, share, reason.name())).collect();
+    let verdict = DOUBTFUL_LAYERS.into_iter().find(|&status| values.layer.share(status) > 0.0);
+    match line {
+        Some(color) if values.intervals.is_some() => panel.legend.push(LegendEntry {
+            swatch: Swatch::Patch(color.with_opacity(BAND_OPACITY)),
+            label: "95% interval".into(),
+        }),
+        None if values.doubted() > 0.0 => {
+            let what = verdict.map_or("within noise", Status::name);
+            panel.legend.push(entry(Color::DOUBTFUL, values.doubted(), what));
+        }
+        _ => {}
+    }
+    if let Some(status) = verdict {
+        add_note(panel, format!("{}: {}", status.name(), status.explanation()));
+    }
     match values.constant {
         Some(0.0) => add_note(panel, "zero to within rounding".into()),
         Some(constant) => add_note(panel, format!("constant at {}", significant(constant, 4))),

@@ -35,6 +35,19 @@ pub(super) fn magnitudes(values: impl Iterator<Item = f64>, tolerance: f64) -> [
     [if low < 0.1 * high { 0.0 } else { low }, high]
 }
 
+/// Widens a range of magnitudes until the narrower intervals take at most half of it, so that noise
+/// does not run through all colours.
+pub(super) fn beyond_noise<'a>(
+    [low, high]: [f64; 2],
+    intervals: impl Iterator<Item = &'a [f64; 2]>,
+) -> [f64; 2] {
+    let mut widths: Vec<_> =
+        intervals.map(|[a, b]| b - a).filter(|width| width.is_finite()).collect();
+    let typical = if widths.is_empty() { 0.0 } else { quantile(&mut widths, 0.25) };
+    let margin = (typical - (high - low) / 2.0).max(0.0);
+    [(low - margin).max(0.0), high + margin]
+}
+
 /// The limit and the scale of a zero-centred range, which turns logarithmic near the typical
 /// magnitude.
 pub(super) fn signed(values: impl Iterator<Item = f64>) -> (f64, Scale) {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use pullback_geometry::{Field, Geometry, Layer, Status};
 
+use super::doubt;
 use super::quantity::{Component, Quantity};
 use super::range::quantile;
 use crate::Result;
@@ -47,6 +48,9 @@ pub(crate) struct Values<'a> {
     pub tolerance: f64,
     /// Why numbers are missing, with the share of the points for each reason.
     pub marked: Vec<(Reason, f64)>,
+    /// For a fit: each number's 95% interval, and whether noise could have made it.
+    pub intervals: Option<Vec<[f64; 2]>>,
+    pub doubtful: Vec<bool>,
 }
 
 impl<'a> Values<'a> {
@@ -62,7 +66,21 @@ impl<'a> Values<'a> {
         let tolerance = (8.0 * NOISE * geometry.dtype().epsilon()).max(1e-6);
         let constant = flatten(&mut numbers, &reader.noise(component)?, tolerance);
         let marked = reader.reasons(component.field(), &numbers);
-        Ok(Self { layer, marked, numbers, constant, tolerance })
+        let intervals = doubt::intervals(layer, component, points);
+        let doubtful = doubt::doubtful(layer, component, &numbers, intervals.as_deref());
+        Ok(Self { layer, marked, numbers, constant, tolerance, intervals, doubtful })
+    }
+
+    /// The numbers that are not in doubt. They alone set a range.
+    pub fn sure(&self) -> impl Iterator<Item = f64> {
+        let pairs = self.numbers.iter().zip(&self.doubtful);
+        pairs.filter(|&(number, doubtful)| !doubtful && !number.is_nan()).map(|(&number, _)| number)
+    }
+
+    /// The share of the points that are in doubt.
+    pub fn doubted(&self) -> f64 {
+        self.doubtful.iter().filter(|&&doubtful| doubtful).count() as f64
+            / self.doubtful.len() as f64
     }
 
     /// Whether every point is marked.

@@ -19,6 +19,9 @@ impl Color {
     /// The grey of missing and marked values, which no colour map comes near.
     pub const MISSING: Self = Self::hex(0x969696);
 
+    /// The pale grey, hatched where there is room, of values that noise could have made.
+    pub const DOUBTFUL: Self = Self::hex(0xdedad2);
+
     /// An opaque colour, written `0xRRGGBB`.
     pub const fn hex(code: u32) -> Self {
         let [_, red, green, blue] = code.to_be_bytes();

@@ -19,7 +19,7 @@ macro_rules! marks {
         })+
     };
 }
-marks!(Heatmap, Line, Band, Scatter, Bars, ErrorBars, Shape, Ellipse, Label, Surface);
+marks!(Heatmap, Hatching, Line, Band, Scatter, Bars, ErrorBars, Shape, Ellipse, Label, Surface);
 
 impl Mark {
     /// The colour scale that the mark uses, and the values that it colours.
@@ -73,6 +73,17 @@ pub struct Heatmap {
     pub y: [f64; 2],
     /// The colour scale.
     pub colors: ColorScaleId,
+}
+
+/// Hatching in [`Color::DOUBTFUL`] that hides some cells of a grid, which is laid out as a [`Heatmap`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hatching {
+    /// Which cells are hidden.
+    pub cells: Array2<bool>,
+    /// The outer edges of the first and last cell along x.
+    pub x: [f64; 2],
+    /// The outer edges of the first and last cell along y.
+    pub y: [f64; 2],
 }
 
 /// A line through points, with a gap at each missing one.

@@ -1,147 +1,150 @@
-//! The coefficients of the fit: for all trials, for each half, and each group's influence on them.
+//! The coefficients of the fit: for all trials, for each half, and each share's influence on them.
+
+use std::collections::BTreeMap;
+use std::f64::consts::FRAC_1_SQRT_2;
 
 use ndarray::linalg::general_mat_mul;
-use ndarray::{Array2, Array3, Axis, s};
+use ndarray::{Array1, Array2, Array3, Axis, s};
 
 use super::basis::Basis;
-use super::regression::{Data, Pattern, solve};
-use super::smoothness::Choice;
-use super::trials::GROUPS;
-use super::whiten::whitening;
-use crate::resources::ensure_memory;
+use super::regression::penalised;
+use super::serial::{SERIES, condense};
+use super::smoothness::{Choice, Ladder, cutoff};
 use crate::{Result, Workers};
 
-/// Each table of coefficients has one row for each unit.
+/// Each table of coefficients has one row for each unit, and is of the centred responses.
 pub(super) struct Estimate {
+    pub basis: Basis,
+    /// For each unit.
+    pub cutoffs: Vec<f64>,
     pub pooled: Array2<f64>,
     pub halves: [Array2<f64>; 2],
-    /// How its half's coefficients move if a group counts once more, as (group, unit, function).
+    /// What each share's noise adds to its half's coefficients, as (share, unit, function).
     pub influences: Array3<f64>,
+}
+
+/// The halves' fits and what they leave, before the pooled fit and the influences are solved for.
+pub(super) struct Residuals {
+    basis: Basis,
+    halves: [Array2<f64>; 2],
+    /// RᵀΦ for the residuals R, as (share, unit, function).
+    scores: Array3<f64>,
+    /// The residuals of every row, condensed.
+    pub series: Array2<f64>,
+}
+
+impl Residuals {
+    /// `weights` are those of the units in the series.
+    pub fn new(
+        ladder: &Ladder,
+        choice: &Choice,
+        weights: &Array1<f64>,
+        workers: &mut Workers,
+    ) -> Result<Self> {
+        let (data, split) = (ladder.sums.data, ladder.sums.split);
+        let basis = Basis::new(data.design, cutoff(*choice.rungs.iter().max().unwrap_or(&0)))?;
+        let halves = ladder.halves(choice, basis.len());
+        // A half's own fit absorbs some of its noise, and the other half's adds as much. This
+        // mixture of the two leaves residuals with the covariance of the noise.
+        let mixtures = [0, 1]
+            .map(|own| (1.0 - FRAC_1_SQRT_2) * &halves[own] + FRAC_1_SQRT_2 * &halves[1 - own]);
+        let mut scores = Array3::zeros((split.shares.len(), data.units(), basis.len()));
+        let mut parts = vec![Vec::new(); split.shares.len()];
+        let shares = scores.outer_iter_mut().zip(&mut parts).enumerate();
+        workers.run("fitting", data.operations(&basis), shares, |mut queue| {
+            let stop = queue.stop;
+            queue.try_for_each(|(share, (mut scores, series))| {
+                data.visit(&basis, &split.shares[share], stop, |rows, phi| {
+                    let fitted = phi.dot(&mixtures[share / split.per_half()].t());
+                    let residuals = data.residuals(rows, 0, fitted.clone());
+                    general_mat_mul(1.0, &residuals.t(), &phi, 1.0, &mut scores);
+                    series.push(condense(&residuals, &fitted, weights));
+                })
+            })
+        })?;
+        let mut series = Array2::zeros((data.trials.points.nrows(), SERIES));
+        let condensed = parts.iter().flatten().flat_map(|chunk| chunk.outer_iter());
+        for (&row, values) in split.shares.iter().flatten().zip(condensed) {
+            series.row_mut(row).assign(&values);
+        }
+        Ok(Self { basis, halves, scores, series })
+    }
 }
 
 impl Estimate {
     pub fn new(
-        data: &Data,
-        Choice { basis, cutoff, halves: sums, .. }: &Choice,
-        whiten: bool,
+        ladder: &Ladder,
+        choice: &Choice,
+        Residuals { basis, halves, scores, .. }: Residuals,
         workers: &mut Workers,
     ) -> Result<Self> {
-        let (shape, penalties) = ((data.units(), basis.len()), basis.penalties(*cutoff));
-        let numbers =
-            6 * GROUPS * shape.0 * shape.1 + if whiten { 6 * shape.0 * shape.0 } else { 0 };
-        ensure_memory((numbers * size_of::<f64>()) as f64, "this fit", |_| {
-            "fit fewer units at a time".into()
-        })?;
-        let grams = |pattern: &Pattern| -> Result<_> {
-            Ok([data.gram(basis, &sums[0], pattern)?, data.gram(basis, &sums[1], pattern)?])
-        };
-
-        let mut fits = Array3::zeros((3, shape.0, shape.1));
-        for_each_pattern(data, basis, &mut fits, workers, |pattern, _| {
-            let ([first, second], [a, b]) =
-                (grams(pattern)?, [0, 1].map(|half| pattern.rows(&sums[half].cross)));
-            let problems = [(&first + &second, &a + &b), (first, a), (second, b)];
-            problems
-                .iter()
-                .map(|(gram, rows)| solve(gram.view(), &penalties, rows.view()))
-                .collect()
-        })?;
-        let [mut pooled, first, second] = [0, 1, 2].map(|n| fits.index_axis(Axis(0), n).to_owned());
-        let mut halves = [first, second];
-
-        // A group's influence is the fit of its residuals.
-        let mut influences = Array3::zeros((2 * GROUPS, shape.0, shape.1));
-        let groups = influences.outer_iter_mut().enumerate();
-        workers.run("fitting", 2.0 * data.operations(basis), groups, |mut queue| {
-            let stop = queue.stop;
-            queue.try_for_each(|(group, mut scores)| {
-                data.visit(basis, &[group], stop, |(trials, phi, y)| {
-                    let residuals = residuals(data, trials, &phi, y, &halves[group / GROUPS]);
-                    general_mat_mul(1.0, &residuals.t(), &phi, 1.0, &mut scores);
-                })
-            })
-        })?;
-        for_each_pattern(data, basis, &mut influences, workers, |pattern, scores| {
-            let mut solved = Vec::new();
-            for (half, gram) in grams(pattern)?.iter().enumerate() {
-                let scores = scores
-                    .slice(s![half * GROUPS..(half + 1) * GROUPS, .., ..])
-                    .select(Axis(1), &pattern.units);
-                let rows = scores
-                    .to_shape((GROUPS * pattern.units.len(), shape.1))
-                    .expect("it has that many numbers");
-                // Residuals are smaller than the noise by the share of it that the fit has absorbed.
-                let (trials, absorbed) = (
-                    gram[(0, 0)].max(1.0),
-                    penalties.iter().map(|penalty| 1.0 / (1.0 + penalty)).sum::<f64>(),
-                );
-                let inflation =
-                    (GROUPS as f64 / (GROUPS - 1) as f64 / (1.0 - absorbed / trials).max(0.25))
-                        .sqrt();
-                let moves = solve(gram.view(), &penalties, rows.view())? * inflation;
-                solved.extend(
-                    moves
-                        .axis_chunks_iter(Axis(0), pattern.units.len())
-                        .map(|rows| rows.to_owned()),
-                );
-            }
-            Ok(solved)
-        })?;
-
-        let whitening = whiten.then(|| whitening(data, basis, &pooled, workers)).transpose()?;
-        // The first function is the constant 1.
-        pooled.column_mut(0).zip_mut_with(&data.means, |constant, mean| *constant += mean);
-        if let Some(whitening) = whitening {
-            let tables = [&mut pooled].into_iter().chain(&mut halves).map(|table| table.view_mut());
-            for mut table in tables.chain(influences.outer_iter_mut()) {
-                let whitened = whitening.dot(&table);
-                table.assign(&whitened);
-            }
-        }
-        Ok(Self { pooled, halves, influences })
-    }
-}
-
-/// What a fit leaves of a chunk's responses, with zero for those that are missing.
-pub(super) fn residuals(
-    data: &Data,
-    trials: &[usize],
-    phi: &Array2<f64>,
-    mut y: Array2<f64>,
-    coefficients: &Array2<f64>,
-) -> Array2<f64> {
-    general_mat_mul(-1.0, phi, &coefficients.t(), 1.0, &mut y);
-    if data.has_missing() {
-        y.indexed_iter_mut()
-            .filter(|&((row, unit), _)| data.is_missing(trials[row], unit))
-            .for_each(|(_, y)| *y = 0.0);
-    }
-    y
-}
-
-/// Replaces each pattern's rows, in each table of a stack, by those that `compute` gives.
-fn for_each_pattern(
-    data: &Data,
-    basis: &Basis,
-    stack: &mut Array3<f64>,
-    workers: &mut Workers,
-    compute: impl Fn(&Pattern, &Array3<f64>) -> Result<Vec<Array2<f64>>> + Sync,
-) -> Result<()> {
-    let mut results = vec![Vec::new(); data.patterns.len()];
-    let operations = 10.0 * (basis.len().pow(3) * results.len() + basis.len() * stack.len()) as f64;
-    workers.run("solving", operations, results.iter_mut().zip(&data.patterns), |mut queue| {
-        queue.try_for_each(|(result, pattern)| {
-            compute(pattern, stack).map(|tables| *result = tables)
+        let (sums, per_half) = (&ladder.sums, ladder.sums.split.per_half());
+        // The pooled fit is one more table after the influences, which are fits of the residuals.
+        let cross = (&sums.crosses[0] + &sums.crosses[1]).slice_move(s![.., ..basis.len()]);
+        let sides = [
+            scores.slice(s![..per_half, .., ..]),
+            scores.slice(s![per_half.., .., ..]),
+            cross.view().insert_axis(Axis(0)),
+        ];
+        let mut solved = Array3::zeros((2 * per_half + 1, sums.data.units(), basis.len()));
+        sums.for_each_pattern(
+            "solving",
+            sides.len(),
+            workers,
+            |pattern, job, grams, stop| {
+                let both = (job == 2).then(|| &grams[0] + &grams[1]);
+                let gram = both.as_ref().unwrap_or_else(|| &grams[job]);
+                let mut classes = BTreeMap::<_, Vec<_>>::new();
+                for &unit in &pattern.units {
+                    classes.entry(choice.rungs[unit]).or_default().push(unit);
+                }
+                let mut solutions = Vec::new();
+                for (rung, units) in classes {
+                    let penalties = basis.penalties(cutoff(rung));
+                    let factor = penalised(gram.view(), &penalties, stop)?;
+                    let tables = sides[job].slice(s![.., .., ..penalties.len()]);
+                    // Few units are solved for together, and many a table at a time.
+                    for (n, tables) in tables
+                        .axis_chunks_iter(Axis(0), 256_usize.div_ceil(units.len()))
+                        .enumerate()
+                    {
+                        let first = job * per_half + n * 256_usize.div_ceil(units.len());
+                        let places: Vec<_> = (0..tables.len_of(Axis(0)))
+                            .flat_map(|table| units.iter().map(move |&unit| (table, unit)))
+                            .collect();
+                        let rows =
+                            Array2::from_shape_fn((places.len(), penalties.len()), |(n, f)| {
+                                tables[(places[n].0, places[n].1, f)]
+                            });
+                        solutions.push((first, places, factor.solve(rows.view(), stop)));
+                    }
+                }
+                Ok(solutions)
+            },
+            |_, _, solutions| {
+                for (first, places, rows) in solutions {
+                    for ((table, unit), row) in places.into_iter().zip(rows.outer_iter()) {
+                        solved.slice_mut(s![first + table, unit, ..row.len()]).assign(&row);
+                    }
+                }
+            },
+        )?;
+        Ok(Self {
+            basis,
+            cutoffs: choice.rungs.iter().map(|&rung| cutoff(rung)).collect(),
+            pooled: solved.index_axis(Axis(0), 2 * per_half).to_owned(),
+            halves,
+            influences: solved.slice_move(s![..-1, .., ..]),
         })
-    })?;
-    for (pattern, tables) in data.patterns.iter().zip(results) {
-        for (mut whole, table) in stack.outer_iter_mut().zip(tables) {
-            pattern
-                .units
-                .iter()
-                .zip(table.rows())
-                .for_each(|(&unit, row)| whole.row_mut(unit).assign(&row));
-        }
     }
-    Ok(())
+
+    /// The shares in each half.
+    pub fn per_half(&self) -> usize {
+        self.influences.len_of(Axis(0)) / 2
+    }
+
+    /// The degrees of freedom that a unit's fit takes from its residuals: tr(2H − H²).
+    pub fn freedom(&self, unit: usize) -> f64 {
+        self.basis.gains(self.cutoffs[unit]).iter().map(|gain| gain * (2.0 - gain)).sum()
+    }
 }

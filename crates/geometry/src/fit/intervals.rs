@@ -1,83 +1,73 @@
-//! Bootstrap intervals. Groups of trials are resampled within each half, so the halves stay apart.
+//! 95% intervals from bootstrap samples.
 
-use ndarray::Axis;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-
-use super::Fit;
-use super::estimate::Estimate;
-use super::trials::GROUPS;
-use crate::resources::ensure_memory;
-use crate::{Field, Geometry, Result, Settings, Workers};
+use crate::{Field, Geometry, Result, Status, Summary};
 
 /// The share of the bootstrap samples on each side of an interval.
 const TAIL: f64 = 0.025;
 
-impl Fit {
-    pub(super) fn add_intervals(
-        &self,
-        geometry: &mut Geometry,
-        settings: &Settings,
-        workers: &mut Workers,
-    ) -> Result<()> {
-        let settings = Settings { fields: Vec::new(), ..settings.clone() };
-        let (count, layer) = (self.options.bootstrap, &mut geometry.layers[0]);
-        let fields: Vec<_> = layer
-            .fields()
-            .filter(|field| matches!(field, Field::Metric | Field::Trace | Field::Curvature))
-            .collect();
-        let numbers = layer.fields.values().map(|values| values.len()).sum::<usize>();
-        ensure_memory((count * numbers * size_of::<f64>()) as f64, "the bootstrap", |_| {
-            "use a coarser grid".into()
-        })?;
-
-        // To first order, a resampled half is that half plus each group's influence for each extra draw.
-        let Estimate { halves, influences, .. } = &self.estimate;
-        let influences = influences.axis_chunks_iter(Axis(0), GROUPS);
-        let tables = halves.iter().zip(influences).flat_map(|(half, influences)| {
-            std::iter::once(half.view()).chain(influences.into_outer_iter())
-        });
-        let draw = |index: usize| {
-            let mut rng = ChaCha8Rng::seed_from_u64(self.options.seed);
-            rng.set_stream(1 + index as u64);
-            [(); 2].map(|()| {
-                let mut weights = [&[1.0], &[-1.0; GROUPS][..]].concat();
-                (0..GROUPS).for_each(|_| weights[1 + rng.random_range(0..GROUPS)] += 1.0);
-                weights
-            })
+/// Gives the one layer of a result intervals from the layers of another. They say nothing of tuning
+/// that the conditions miss, so they are unbounded if there is any.
+pub(super) fn add(
+    geometry: &mut Geometry,
+    samples: &Geometry,
+    is_undersampled: bool,
+) -> Result<()> {
+    if !is_undersampled {
+        let summaries: Vec<_> = samples.layers.iter().map(|layer| samples.summary(layer)).collect();
+        let summary = geometry.summary(&geometry.layers[0]);
+        // Noise biases an integral of roots or ratios, and biases the samples again, by somewhat less.
+        // So the margin is the distance within which most samples lie, plus their shift.
+        let interval = |integral: fn(&Summary) -> Option<f64>| {
+            let (estimate, count) = (integral(&summary)?, summaries.len());
+            let offset = |sample| integral(sample).unwrap_or(0.0) - estimate;
+            let mut offsets: Vec<_> = summaries.iter().map(offset).collect();
+            let shift = offsets.select_nth_unstable_by(count / 2, f64::total_cmp).1.abs();
+            offsets.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
+            let margin = offsets[count - outside(2.0 * TAIL, count)].abs() + shift;
+            margin.is_finite().then_some((estimate - margin, estimate + margin))
         };
-        let (tables, pairs): (Vec<_>, Vec<_>) = (tables.collect(), (0..count).map(draw).collect());
-        let resampled = self.measure_between(&tables, &pairs, &settings, workers)?;
-
-        for field in fields {
-            let samples = resampled.layers.iter().map(|layer| layer.field(field));
-            let samples = samples.collect::<Result<Vec<_>>>()?;
-            let mut samples: Vec<_> = samples.iter().map(|sample| sample.iter()).collect();
-            let estimates: Vec<_> = layer.field(field)?.iter().copied().collect();
-            let (mut ends, mut values) = (vec![f64::NAN; 2 * estimates.len()], Vec::new());
-            for at in 0..estimates.len() {
-                values.clear();
-                values.extend(
-                    samples
-                        .iter_mut()
-                        .filter_map(Iterator::next)
-                        .filter(|value| !value.is_nan())
-                        .copied(),
-                );
-                if estimates[at].is_nan() {
-                    continue;
-                }
-                values.sort_by(f64::total_cmp);
-                // A sample whose metric is not positive could have any curvature, on either side.
-                let outside = ((TAIL * (count + 1) as f64) as usize)
-                    .checked_sub(1 + (count - values.len()).div_ceil(2));
-                (ends[at], ends[estimates.len() + at]) = match outside {
-                    Some(outside) => (values[outside], values[values.len() - 1 - outside]),
-                    None => (f64::NEG_INFINITY, f64::INFINITY),
-                };
-            }
-            layer.intervals.insert(field, ends.into());
-        }
-        Ok(())
+        let layer = &mut geometry.layers[0];
+        layer.area_interval = interval(|of| of.area).map(|(low, high)| (low.max(0.0), high));
+        layer.total_curvature_interval = interval(|of| of.total_curvature);
     }
+
+    let layer = &mut geometry.layers[0];
+    for field in Vec::from_iter(layer.fields().filter(|&field| field != Field::CurvatureError)) {
+        let is_size =
+            matches!(field, Field::VolumeElement | Field::Stretches | Field::MeanCurvature);
+        let unbounded = (if is_size { 0.0 } else { f64::NEG_INFINITY }, f64::INFINITY);
+        let tables = samples.layers.iter().map(|sample| sample.field(field));
+        let tables = tables.collect::<Result<Vec<_>>>()?;
+        let tables: Vec<_> = tables.iter().filter_map(|table| table.as_slice()).collect();
+        let estimates: Vec<_> = layer.field(field)?.iter().copied().collect();
+        let (mut ends, mut values) = (vec![f64::NAN; 2 * estimates.len()], Vec::new());
+        for at in (0..estimates.len()).filter(|&at| !estimates[at].is_nan()) {
+            values.clear();
+            for (table, sample) in tables.iter().zip(&samples.layers) {
+                match (table[at].is_nan(), field) {
+                    (false, _) => values.push(table[at]),
+                    // These are roots, and the sample's square is negative.
+                    (true, Field::VolumeElement) => values.push(0.0),
+                    (true, Field::MeanCurvature) if sample.status[at] == Status::Ok as u8 => {
+                        values.push(0.0)
+                    }
+                    (true, _) => {}
+                }
+            }
+            values.sort_unstable_by(f64::total_cmp);
+            // A sample whose metric is not positive could have any curvature, on either side.
+            let skipped = outside(TAIL, tables.len())
+                .checked_sub(1 + (tables.len() - values.len()).div_ceil(2))
+                .filter(|_| !is_undersampled);
+            (ends[at], ends[estimates.len() + at]) = skipped
+                .map_or(unbounded, |skipped| (values[skipped], values[values.len() - 1 - skipped]));
+        }
+        layer.intervals.insert(field, ends.into());
+    }
+    Ok(())
+}
+
+/// The rank, from 1, of the sample that has a share of the distribution beyond it.
+fn outside(share: f64, samples: usize) -> usize {
+    (share * (samples + 1) as f64) as usize
 }

@@ -5,66 +5,47 @@
 //! product is taken between the fits of the two halves, whose noise is independent.
 
 mod basis;
+mod cholesky;
+mod columns;
+mod data;
+mod difference;
 mod estimate;
+mod fitted;
 mod intervals;
+mod marks;
+mod pairs;
+mod permutation;
+mod probes;
+mod recording;
 mod regression;
+mod serial;
 mod smoothness;
+mod split;
 mod support;
 mod table;
 mod trials;
+mod variance;
 mod whiten;
 
-use basis::Basis;
-use estimate::Estimate;
-use ndarray::{Array2, ArrayView2, s};
-use pullback_jet::{Graph, Network, NodeId, Precision, Tensor};
-use regression::Data;
+pub use columns::{Columns, Positions};
+use data::Data;
+use estimate::{Estimate, Residuals};
+pub use fitted::{Fit, FitOptions};
+use marks::Findings;
+use ndarray::Array1;
+pub use permutation::Test;
+pub use recording::Recording;
+use smoothness::Ladder;
+use split::{Split, Strands};
 use support::Support;
-pub use table::{Columns, Recording};
 use trials::Design;
 pub use trials::Trials;
 
-use crate::{Geometry, Manifold, Model, Result, Sampling, Settings, Workers, ensure, measure_with};
+use crate::{Manifold, Result, Workers, ensure};
 
-/// The name of a fit's one layer.
-const LAYER: &str = "response";
-/// The pairs of fits that one matrix product mixes.
-const PAIRS_AT_A_TIME: usize = 12;
-
-/// How to [`fit`].
-#[derive(Debug, Clone, PartialEq)]
-pub struct FitOptions {
-    /// Whether to whiten by a shrunk noise covariance, which gives the linear Fisher information.
-    pub whiten: bool,
-    /// The bootstrap samples behind each interval. Zero gives no intervals.
-    pub bootstrap: usize,
-    /// The seed for splitting and resampling the trials.
-    pub seed: u64,
-}
-
-impl Default for FitOptions {
-    fn default() -> Self {
-        Self { whiten: false, bootstrap: 100, seed: 0 }
-    }
-}
-
-/// Smooth tuning curves for every unit.
-pub struct Fit {
-    manifold: Manifold,
-    options: FitOptions,
-    basis: Basis,
-    estimate: Estimate,
-    support: Support,
-    model: Model,
-    /// The share of the variance of held-out responses that the fit explains.
-    pub variance_explained: f64,
-    /// The same for each unit.
-    pub unit_variance_explained: Vec<f64>,
-    /// The frequency at which the fit halves a signal, in cycles over a coordinate's range.
-    pub cutoff: f64,
-    /// For each unit, the responses that were missing and left out.
-    pub missing: Vec<usize>,
-}
+/// Along a path, noise that the halves share looks like ever finer tuning. So the fit takes no more
+/// functions than these, in turn, until the blocks are known to be long enough.
+const LIMITS: [usize; 3] = [400, 800, usize::MAX];
 
 /// Fits responses at known coordinates of a manifold, whose embedding is not used.
 pub fn fit(
@@ -79,128 +60,89 @@ pub fn fit(
         "the bootstrap has {samples} samples",
         "use 40 to 10,000, or 0 for no intervals"
     );
-    let design = Design::new(&manifold.coordinates, trials, options.seed)?;
-    let data = Data::new(trials, &design)?;
-    let choice = smoothness::cross_validate(&data, workers)?;
-    let (estimate, basis) = (Estimate::new(&data, &choice, options.whiten, workers)?, choice.basis);
+    let design = Design::new(&manifold.coordinates, trials)?;
+    let (data, strands) = (Data::new(trials, &design)?, Strands::new(&design, trials.groups)?);
+    let weights = if options.whiten { data.inverse_spreads() } else { Array1::ones(data.units()) };
+    let mut limits = &LIMITS[if design.is_path() { 0 } else { LIMITS.len() - 1 }..];
+
+    // The blocks grow until the residuals of one are not correlated with those of the next.
+    let (mut blocks, layers) = (strands.count, trials.layers());
+    let (split, errors, test, curves) = loop {
+        let split = Split::new(&design, &strands, blocks, options.seed);
+        let mut ladder = Ladder::new(&data, &split, workers)?;
+        let mut choice = ladder.climb(limits[0], workers)?;
+        let mut residuals = Residuals::new(&ladder, &choice, &weights, workers)?;
+        let independent = serial::independent_blocks(&design, &strands, &residuals.series);
+        if independent < blocks {
+            blocks = independent;
+            continue;
+        }
+        if !ladder.has_settled(&choice) {
+            if blocks < strands.count {
+                // The tuning really is finer, and what the limit left of it may have passed for noise.
+                (blocks, limits) = (strands.count, &limits[1..]);
+                continue;
+            }
+            choice = ladder.climb(usize::MAX, workers)?;
+            residuals = Residuals::new(&ladder, &choice, &weights, workers)?;
+        }
+        let test = permutation::against_no_tuning(&ladder.sums, &layers, options.seed, workers)?;
+        let curves = Estimate::new(&ladder, &choice, residuals, workers)?;
+        break (split, choice.errors, test, curves);
+    };
+
+    let tuning = fitted::model_of(&curves, &data.means, &layers)?;
+    let (estimate, model) = match options.whiten {
+        true => whitened(&data, &split, curves, workers)?,
+        false => (curves, tuning.clone()),
+    };
+    let explained = |units: std::ops::Range<usize>| {
+        let units = ndarray::s![units];
+        1.0 - errors.slice(units).sum() / data.squares.slice(units).sum()
+    };
+    let findings = layers.into_iter().zip(&test.layers).map(|((name, units), &(_, p_value))| {
+        Findings::new(name, units.clone(), &design, &estimate, p_value, explained(units))
+    });
+    let cutoff = estimate.cutoffs.iter().copied().fold(0.0, f64::max);
+    let cutoff = cutoff.min(estimate.basis.highest_frequency());
     Ok(Fit {
-        model: model_of(&basis, estimate.pooled.clone())?,
-        support: Support::new(&design, trials.points, choice.cutoff.min(basis.highest_frequency())),
         manifold: manifold.clone(),
         options: options.clone(),
-        basis,
+        support: Support::new(&design, trials.points, cutoff),
+        layers: findings.collect(),
         estimate,
-        variance_explained: choice.explained,
-        unit_variance_explained: choice.unit_explained,
-        cutoff: choice.cutoff,
-        missing: data.missing(),
+        model,
+        tuning,
+        test,
+        variance_explained: explained(0..data.units()),
+        unit_variance_explained: (0..data.units()).map(|unit| explained(unit..unit + 1)).collect(),
+        cutoff,
+        lost: trials.points.nrows() - design.rows.len(),
+        block_length: design.rows.len() as f64 / blocks as f64,
+        is_correlated: blocks < strands.count,
+        missing: data.missing,
     })
 }
 
-/// The graph of the fits with these coefficients, one row for each, and their node.
-fn expansion(basis: &Basis, coefficients: Array2<f64>) -> Result<(Graph, NodeId)> {
-    let (mut graph, shape) = (basis.graph.clone(), coefficients.shape().to_vec());
-    let weights =
-        graph.constant(Tensor::new(&shape, coefficients.into_iter().collect::<Vec<_>>())?)?;
-    let weights = graph.transpose(weights, &[1, 0])?;
-    let fits = graph.matmul(basis.output, weights)?;
-    Ok((graph, fits))
-}
-
-fn model_of(basis: &Basis, coefficients: Array2<f64>) -> Result<Model> {
-    let (graph, response) = expansion(basis, coefficients)?;
-    Ok(Model::from_network("fit", Network { graph, layers: vec![(LAYER.into(), response)] })
-        .of_coordinates())
-}
-
-impl Fit {
-    /// The fit to all trials, as a model of the coordinates with the layer `"response"`. Its metric
-    /// is positive, as geodesics need, but holds the noise that [`measure`](Self::measure) removes.
-    pub fn model(&self) -> &Model {
-        &self.model
+/// The fit again, in units whose noise is independent and has variance 1, and its model.
+fn whitened(
+    data: &Data,
+    split: &Split,
+    curves: Estimate,
+    workers: &mut Workers,
+) -> Result<(Estimate, crate::Model)> {
+    let responses = variance::stabilised(data, split, &curves, workers)?;
+    drop(curves);
+    let data =
+        Data::new(Trials { responses: responses.view(), ..data.trials.reborrow() }, data.design)?;
+    let mut ladder = Ladder::new(&data, split, workers)?;
+    let choice = ladder.climb(usize::MAX, workers)?;
+    let residuals = Residuals::new(&ladder, &choice, &Array1::ones(data.units()), workers)?;
+    let (mut estimate, layers) =
+        (Estimate::new(&ladder, &choice, residuals, workers)?, data.trials.layers());
+    for (_, units) in &layers {
+        whiten::decorrelate(&data, split, &mut estimate, units.clone(), workers)?;
     }
-
-    /// The geometry without noise bias, with 95% intervals. Only the sampling, `curvature` and
-    /// `fields` of the settings apply.
-    pub fn measure(&self, settings: &Settings, workers: &mut Workers) -> Result<Geometry> {
-        let sampling = match &settings.sampling {
-            // Every bootstrap sample is measured too, and a fit has no fine detail.
-            Sampling::Grid(counts) if counts.is_empty() => {
-                Sampling::Grid(vec![[256, 64, 16][self.manifold.dimension() - 1]])
-            }
-            given => given.clone(),
-        };
-        let settings = Settings {
-            sampling,
-            curvature: settings.curvature,
-            fields: settings.fields.clone(),
-            ..Settings::default()
-        };
-        let halves = self.estimate.halves.each_ref().map(|half| half.view());
-        let mut geometry =
-            self.measure_between(&halves, &[[vec![1.0], vec![1.0]]], &settings, workers)?;
-        if self.options.bootstrap > 0 {
-            self.add_intervals(&mut geometry, &settings, workers)?;
-        }
-        self.support.mark(&mut geometry);
-        Ok(geometry)
-    }
-
-    /// A layer for each pair of fits a and b, with the inner product a·b = |(a + b)/2|² − |(a − b)/2|².
-    /// A pair gives a as weights on the first half of the tables, and b as weights on the second.
-    fn measure_between(
-        &self,
-        tables: &[ArrayView2<f64>],
-        pairs: &[[Vec<f64>; 2]],
-        settings: &Settings,
-        workers: &mut Workers,
-    ) -> Result<Geometry> {
-        // Each sign takes whole vectors of units.
-        let (units, padded) = (tables[0].nrows(), tables[0].nrows().next_multiple_of(8));
-        let mut stacked = Array2::zeros((tables.len() * padded, self.basis.len()));
-        for (n, table) in tables.iter().enumerate() {
-            stacked.slice_mut(s![n * padded..n * padded + units, ..]).assign(table);
-        }
-        // Each table is expanded once. Mixing the results is far less work than expanding each pair.
-        let (mut graph, fits) = expansion(&self.basis, stacked)?;
-        let (fits, mut layers) = (graph.reshape(fits, &[tables.len(), padded])?, Vec::new());
-        for pairs in pairs.chunks(PAIRS_AT_A_TIME) {
-            let row = |[a, b]: &[Vec<f64>; 2], sign: f64| -> Vec<f64> {
-                a.iter().map(|a| a / 2.0).chain(b.iter().map(|b| sign * b / 2.0)).collect()
-            };
-            let rows: Vec<_> =
-                pairs.iter().flat_map(|pair| [row(pair, 1.0), row(pair, -1.0)]).collect();
-            let weights =
-                graph.constant(Tensor::new(&[rows.len(), tables.len()], rows.concat())?)?;
-            let mixed = graph.matmul(weights, fits)?;
-            for n in 0..pairs.len() {
-                layers.push((layers.len().to_string(), graph.slice(mixed, 0, 2 * n, 1, 2)?));
-            }
-        }
-        let settings = Settings {
-            layers: Some(layers.iter().map(|layer| layer.0.clone()).collect()),
-            dtype: Some(Precision::Float64),
-            ..settings.clone()
-        };
-        let mut model = Model::from_network("fit", Network { graph, layers }).of_coordinates();
-        model.is_signed = true;
-        let mut geometry = measure_with(Some(&model), &self.manifold, &settings, workers)?;
-        for layer in &mut geometry.layers {
-            (layer.name, layer.units) = (LAYER.into(), units);
-        }
-        Ok(geometry)
-    }
-}
-
-impl std::fmt::Display for Fit {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(
-            out,
-            "fit of {} units, smoothed to {:.1} cycles: {:.1}% of the held-out variance explained, {} missing responses left out",
-            self.missing.len(),
-            self.cutoff.min(self.basis.highest_frequency()),
-            100.0 * self.variance_explained,
-            self.missing.iter().sum::<usize>(),
-        )
-    }
+    let model = fitted::model_of(&estimate, &Array1::zeros(data.units()), &layers)?;
+    Ok((estimate, model))
 }

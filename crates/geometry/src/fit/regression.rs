@@ -1,254 +1,228 @@
-//! Penalised least squares, from sums over parts of the trials. Memory does not grow with trials.
+//! Penalised least squares, from sums over the trials of the basis Φ and the centred responses Y.
 
-use std::collections::BTreeMap;
 use std::ops::AddAssign;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 
-use nalgebra::{DMatrix, DMatrixViewMut};
 use ndarray::linalg::general_mat_mul;
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 
 use super::basis::Basis;
-use super::trials::{Design, FEWEST_TRIALS, Trials};
+use super::cholesky::{Cholesky, add_products};
+use super::data::{Data, Pattern};
+use super::split::Split;
+use crate::resources::ensure_memory;
 use crate::{Error, Result, Workers, ensure};
 
-/// The trials that are multiplied at a time.
-const CHUNK: usize = 512;
-/// The columns of ΦᵀΦ that are computed at a time.
-const BAND: usize = 128;
+/// The shares that one task sums.
+const SHARES_AT_A_TIME: usize = 4;
+/// The patterns of missing responses whose matrices are held at a time.
+const PATTERNS_AT_A_TIME: usize = 4;
 
-/// Units that miss the same trials, and so share a matrix.
-pub(super) struct Pattern {
-    pub units: Vec<usize>,
-    absent: Vec<usize>,
+/// The sums for a basis that can grow.
+pub(super) struct Sums<'a, 't> {
+    pub data: &'a Data<'t>,
+    pub split: &'a Split,
+    pub basis: Basis,
+    /// ΦᵀΦ and YᵀΦ over each half.
+    pub grams: [Array2<f64>; 2],
+    pub crosses: [Array2<f64>; 2],
+    /// YᵀΦ as (share, unit, function), with a slab for each growth of the basis. After the units
+    /// comes one whose response is always 1.
+    pub slabs: Vec<Array3<f64>>,
 }
 
-/// The trials, ready to be summed.
-pub(super) struct Data<'a> {
-    trials: Trials<'a>,
-    pub design: &'a Design,
-    /// Each unit's mean, which is taken out first so that large baselines cost no digits.
-    pub means: Array1<f64>,
-    /// Those with the most units first.
-    pub patterns: Vec<Pattern>,
-}
-
-/// Sums over some trials, for the basis Φ and the responses Y, in which missing ones are zero.
-pub(super) struct Sums {
-    /// The groups whose trials they are.
-    groups: Vec<usize>,
-    /// ΦᵀΦ
-    gram: Array2<f64>,
-    /// YᵀΦ
-    pub cross: Array2<f64>,
-    /// Σy² for each unit.
-    pub squares: Array1<f64>,
-}
-
-impl Sums {
-    /// The sums over some groups for a basis with no functions yet.
-    pub fn new(groups: Vec<usize>, units: usize) -> Self {
-        let (gram, cross) = (Array2::zeros((0, 0)), Array2::zeros((units, 0)));
-        Self { groups, gram, cross, squares: Array1::zeros(units) }
-    }
-
-    /// The sums over all trials of some parts, cut off or padded with zeros to so many functions.
-    pub fn merged<const N: usize>(parts: [&Self; N], functions: usize) -> Self {
-        let units = parts[0].squares.len();
-        let (mut gram, mut cross) =
-            (Array2::zeros((functions, functions)), Array2::zeros((units, functions)));
-        let (mut groups, mut squares) = (Vec::new(), Array1::zeros(units));
-        for part in parts {
-            let kept = functions.min(part.gram.nrows());
-            gram.slice_mut(s![..kept, ..kept]).add_assign(&part.gram.slice(s![..kept, ..kept]));
-            cross.slice_mut(s![.., ..kept]).add_assign(&part.cross.slice(s![.., ..kept]));
-            squares += &part.squares;
-            groups.extend(&part.groups);
+impl<'a, 't> Sums<'a, 't> {
+    pub fn new(
+        data: &'a Data<'t>,
+        split: &'a Split,
+        cutoff: f64,
+        workers: &mut Workers,
+    ) -> Result<Self> {
+        let rows = [0, 1].map(|half| split.rows_of(half).len());
+        for Pattern { units, absent } in &data.patterns {
+            let second = absent.iter().map(|&row| split.half_of(row)).sum::<usize>();
+            let name = data.trials.describe(units[0]);
+            ensure!(
+                absent.len() - second < rows[0] && second < rows[1],
+                "{name} has responses in too few groups or blocks of trials to be fitted twice",
+                "leave that unit out, or give smaller groups"
+            );
         }
-        Self { groups, gram, cross, squares }
+        let mut sums = Self {
+            data,
+            split,
+            basis: Basis::new(data.design, cutoff)?,
+            grams: [(); 2].map(|()| Array2::zeros((0, 0))),
+            crosses: [(); 2].map(|()| Array2::zeros((data.units(), 0))),
+            slabs: Vec::new(),
+        };
+        sums.catch_up(workers)?;
+        Ok(sums)
     }
-}
 
-/// Some trials: their numbers, the basis at them, and their centred responses.
-pub(super) type Chunk<'a> = (&'a [usize], Array2<f64>, Array2<f64>);
+    /// Grows the basis to what a cutoff needs.
+    pub fn grow(&mut self, cutoff: f64, workers: &mut Workers) -> Result<()> {
+        if Basis::functions(self.data.design, cutoff).len() <= self.basis.len() {
+            return Ok(());
+        }
+        self.basis = Basis::new(self.data.design, cutoff)?;
+        self.catch_up(workers)
+    }
 
-impl<'a> Data<'a> {
-    pub fn new<'t: 'a>(trials: Trials<'t>, design: &'a Design) -> Result<Self> {
-        let (count, units) = trials.responses.dim();
-        let (mut totals, mut absent) = (Array1::<f64>::zeros(units), vec![Vec::new(); units]);
-        for (trial, row) in trials.responses.rows().into_iter().enumerate() {
-            for (unit, (total, &response)) in totals.iter_mut().zip(row).enumerate() {
-                if response.is_nan() { absent[unit].push(trial) } else { *total += response }
+    /// Brings the sums up to the basis. Only the new functions' columns take any work.
+    fn catch_up(&mut self, workers: &mut Workers) -> Result<()> {
+        let Self { data, split, ref basis, .. } = *self;
+        let (old, new, units) = (self.grams[0].nrows(), basis.len(), data.units());
+        // The influences and the bootstrap take several times what the slabs do.
+        let numbers = 4 * split.shares.len() * units * new;
+        ensure_memory((numbers * size_of::<f64>()) as f64, "this fit", |_| {
+            "fit fewer units at a time".into()
+        })?;
+        let mut slab = Array3::zeros((split.shares.len(), units + 1, new - old));
+        let (mut shares, mut parts) = (split.shares.iter().zip(slab.outer_iter_mut()), Vec::new());
+        for half in 0..2 {
+            for first in (0..split.per_half()).step_by(SHARES_AT_A_TIME) {
+                let own = shares.by_ref().take(SHARES_AT_A_TIME.min(split.per_half() - first));
+                parts.push((half, Vec::from_iter(own), Array2::zeros((new, new - old))));
             }
         }
-        let mut patterns = BTreeMap::<_, Vec<_>>::new();
-        for (unit, absent) in absent.into_iter().enumerate() {
-            let present = count - absent.len();
-            ensure!(
-                totals[unit].is_finite(),
-                "unit {unit} has an infinite response",
-                "write NaN where a response is missing"
-            );
-            ensure!(
-                present >= FEWEST_TRIALS,
-                "unit {unit} has responses in only {present} trials",
-                "leave that unit out"
-            );
-            totals[unit] /= present as f64;
-            patterns.entry(absent).or_default().push(unit);
-        }
-        let mut patterns: Vec<_> =
-            patterns.into_iter().map(|(absent, units)| Pattern { units, absent }).collect();
-        patterns.sort_by_key(|pattern| (usize::MAX - pattern.units.len(), pattern.absent.len()));
-        let trials =
-            Trials { points: trials.points.reborrow(), responses: trials.responses.reborrow() };
-        Ok(Self { trials, design, means: totals, patterns })
-    }
+        workers.run("fitting", data.operations(basis), parts.iter_mut(), |mut queue| {
+            let stop = queue.stop;
+            queue.try_for_each(|(_, shares, gram)| {
+                shares.iter_mut().try_for_each(|(rows, cross)| {
+                    data.visit(basis, rows, stop, |rows, phi| {
+                        add_products(gram, 1.0, &phi, stop);
+                        let y = data.residuals(rows, 0, Array2::zeros((rows.len(), units)));
+                        let added = phi.slice(s![.., old..]);
+                        general_mat_mul(
+                            1.0,
+                            &y.t(),
+                            &added,
+                            1.0,
+                            &mut cross.slice_mut(s![..-1, ..]),
+                        );
+                        cross.row_mut(units).add_assign(&added.sum_axis(Axis(0)));
+                    })
+                })
+            })
+        })?;
 
-    pub fn units(&self) -> usize {
-        self.means.len()
-    }
-
-    /// How many responses each unit misses.
-    pub fn missing(&self) -> Vec<usize> {
-        let mut missing = vec![0; self.units()];
-        for pattern in &self.patterns {
-            pattern.units.iter().for_each(|&unit| missing[unit] = pattern.absent.len());
-        }
-        missing
-    }
-
-    pub fn has_missing(&self) -> bool {
-        self.patterns.iter().any(|pattern| !pattern.absent.is_empty())
-    }
-
-    pub fn is_missing(&self, trial: usize, unit: usize) -> bool {
-        self.trials.responses[(trial, unit)].is_nan()
-    }
-
-    fn basis_at(&self, basis: &Basis, trials: &[usize]) -> Result<Array2<f64>> {
-        let points: Vec<_> =
-            trials.iter().flat_map(|&trial| self.trials.points.row(trial)).copied().collect();
-        basis.at(&points)
-    }
-
-    /// Visits the trials of some groups, a chunk at a time.
-    pub fn visit(
-        &self,
-        basis: &Basis,
-        groups: &[usize],
-        stop: &AtomicBool,
-        mut visit: impl FnMut(Chunk),
-    ) -> Result<()> {
-        let trials: Vec<_> = (0..self.design.groups.len())
-            .filter(|&trial| groups.contains(&self.design.groups[trial]))
-            .collect();
-        for trials in trials.chunks(CHUNK).take_while(|_| !stop.load(Relaxed)) {
-            let mut responses = Array2::zeros((trials.len(), self.units()));
-            for (row, &trial) in responses.rows_mut().into_iter().zip(trials) {
-                ndarray::azip!((centred in row, &y in self.trials.responses.row(trial), &mean in &self.means) {
-                    *centred = if y.is_nan() { 0.0 } else { y - mean };
-                });
+        for (tables, rows) in [(&mut self.grams, new), (&mut self.crosses, units)] {
+            for table in tables {
+                let earlier = std::mem::replace(table, Array2::zeros((rows, new)));
+                table.slice_mut(s![..earlier.nrows(), ..old]).assign(&earlier);
             }
-            visit((trials, self.basis_at(basis, trials)?, responses));
         }
+        for (half, shares, gram) in parts {
+            self.grams[half].slice_mut(s![.., old..]).add_assign(&gram);
+            for (_, cross) in shares {
+                self.crosses[half].slice_mut(s![.., old..]).add_assign(&cross.slice(s![..-1, ..]));
+            }
+        }
+        self.grams.iter_mut().for_each(|gram| mirror(gram, old));
+        self.slabs.push(slab);
         Ok(())
     }
 
-    /// A rough count of the operations in one pass over the trials.
-    pub fn operations(&self, basis: &Basis) -> f64 {
-        self.design.groups.len() as f64 * (basis.len() * (basis.len() + self.units())) as f64
-    }
-
-    /// Brings sums up to a larger basis. Only the new functions' columns take any work.
-    pub fn extend(&self, basis: &Basis, parts: &mut [Sums], workers: &mut Workers) -> Result<()> {
-        workers.run("fitting", self.operations(basis), parts.iter_mut(), |mut queue| {
-            let stop = queue.stop;
-            queue.try_for_each(|sums| {
-                let (old, new) = (sums.gram.nrows(), basis.len());
-                *sums = Sums::merged([&*sums], new);
-                let Sums { groups, gram, cross, squares } = sums;
-                self.visit(basis, groups, stop, |(_, phi, y)| {
-                    // ΦᵀΦ is symmetric, so each band of columns stops at the diagonal.
-                    for (start, end) in (old..new).step_by(BAND).map(|at| (at, new.min(at + BAND)))
-                    {
-                        let (rows, band) =
-                            (phi.slice(s![.., ..end]), phi.slice(s![.., start..end]));
-                        general_mat_mul(
-                            1.0,
-                            &rows.t(),
-                            &band,
-                            1.0,
-                            &mut gram.slice_mut(s![..end, start..end]),
-                        );
-                    }
-                    let added = phi.slice(s![.., old..]);
-                    general_mat_mul(1.0, &y.t(), &added, 1.0, &mut cross.slice_mut(s![.., old..]));
-                    for row in y.rows().into_iter().filter(|_| old == 0) {
-                        squares.zip_mut_with(&row, |sum, y| *sum += y * y);
-                    }
-                })?;
-                for i in old..new {
-                    (0..i).for_each(|j| gram[(i, j)] = gram[(j, i)]);
-                }
-                Ok(())
-            })
-        })
-    }
-
-    /// ΦᵀΦ over the trials of a part that a pattern has. Its first entry is their number.
-    pub fn gram(&self, basis: &Basis, sums: &Sums, pattern: &Pattern) -> Result<Array2<f64>> {
-        let absent: Vec<_> = pattern
-            .absent
-            .iter()
-            .copied()
-            .filter(|&trial| sums.groups.contains(&self.design.groups[trial]))
-            .collect();
-        let mut gram = sums.gram.clone();
-        for trials in absent.chunks(CHUNK) {
-            let phi = self.basis_at(basis, trials)?;
-            general_mat_mul(-1.0, &phi.t(), &phi, 1.0, &mut gram);
+    /// ΦᵀΦ over the trials of a half that a pattern has, by the fewest rows: from nothing, from that
+    /// of all trials, or from that of the pattern before. In the last case it gives only the change,
+    /// and says so.
+    fn gram(&self, pattern: usize, half: usize, stop: &AtomicBool) -> Result<(Array2<f64>, bool)> {
+        let absent = |pattern: usize| &self.data.patterns[pattern].absent[..];
+        let without = |rows: &[usize], others: &[usize]| {
+            let is_kept = |row: &usize| {
+                self.split.half_of(*row) == half && others.binary_search(row).is_err()
+            };
+            Vec::from_iter(rows.iter().copied().filter(is_kept))
+        };
+        let (own, before) = (absent(pattern), absent(pattern.saturating_sub(1)));
+        let ways = [
+            [Vec::new(), without(own, &[])],
+            [without(&self.data.design.rows, own), Vec::new()],
+            [without(before, own), without(own, before)],
+        ];
+        let cost = |&way: &usize| ways[way][0].len() + ways[way][1].len();
+        let way = (0..2 + usize::from(pattern > 0)).min_by_key(cost).unwrap_or(0);
+        let all = &self.grams[half];
+        let mut gram = if way == 0 { all.clone() } else { Array2::zeros(all.dim()) };
+        for (rows, sign) in ways[way].iter().zip([1.0, -1.0]) {
+            self.data.visit(&self.basis, rows, stop, |_, phi| {
+                add_products(&mut gram, sign, &phi, stop)
+            })?;
         }
-        Ok(gram)
+        mirror(&mut gram, 0);
+        Ok((gram, way == 2))
+    }
+
+    /// Runs so many jobs for each pattern. A job gets its number and the pattern's ΦᵀΦ for each half,
+    /// whose first entry is the number of trials.
+    pub fn for_each_pattern<T: Send>(
+        &self,
+        stage: &'static str,
+        jobs: usize,
+        workers: &mut Workers,
+        job: impl Fn(&Pattern, usize, &[Array2<f64>], &AtomicBool) -> Result<T> + Sync,
+        mut take: impl FnMut(&Pattern, usize, T),
+    ) -> Result<()> {
+        let (size, mut grams) = (self.basis.len(), Vec::new());
+        for (chunk, patterns) in self.data.patterns.chunks(PATTERNS_AT_A_TIME).enumerate() {
+            let rows = patterns.iter().map(|each| size + each.absent.len() + 16 * each.units.len());
+            let operations = 10.0 * (size * size * rows.sum::<usize>()) as f64;
+            grams.drain(..grams.len().saturating_sub(2));
+            let found = gather(workers, stage, operations, 2 * patterns.len(), |n, stop| {
+                self.gram(chunk * PATTERNS_AT_A_TIME + n / 2, n % 2, stop)
+            })?;
+            for (gram, is_change) in found {
+                grams.push(if is_change { gram + &grams[grams.len() - 2] } else { gram });
+            }
+            let grams = &grams[grams.len() - 2 * patterns.len()..];
+            let results = gather(workers, stage, operations, jobs * patterns.len(), |n, stop| {
+                job(&patterns[n / jobs], n % jobs, &grams[n / jobs * 2..][..2], stop)
+            })?;
+            for (n, result) in results.into_iter().enumerate() {
+                take(&patterns[n / jobs], n % jobs, result);
+            }
+        }
+        Ok(())
     }
 }
 
-impl Pattern {
-    /// This pattern's rows of a table with one row for each unit.
-    pub fn rows(&self, table: &Array2<f64>) -> Array2<f64> {
-        table.select(Axis(0), &self.units)
+/// The results of so many tasks, in order.
+pub(super) fn gather<T: Send>(
+    workers: &mut Workers,
+    stage: &'static str,
+    operations: f64,
+    count: usize,
+    task: impl Fn(usize, &AtomicBool) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let mut results = Vec::from_iter((0..count).map(|_| None));
+    workers.run(stage, operations, results.iter_mut().enumerate(), |mut queue| {
+        let stop = queue.stop;
+        queue.try_for_each(|(n, result)| task(n, stop).map(|value| *result = Some(value)))
+    })?;
+    Ok(results.into_iter().flatten().collect())
+}
+
+/// Fills the rows from the first on, below the diagonal, from the columns.
+fn mirror(matrix: &mut Array2<f64>, first: usize) {
+    // A few columns at a time stay in the cache.
+    for start in (0..matrix.nrows()).step_by(64) {
+        for i in first.max(start)..matrix.nrows() {
+            (start..i.min(start + 64)).for_each(|j| matrix[(i, j)] = matrix[(j, i)]);
+        }
     }
 }
 
-/// For each row b, the c with (ΦᵀΦ + trials·diag(penalties)) c = b.
-pub(super) fn solve(
+/// The factor of ΦᵀΦ + trials·diag(penalties), over as many functions as have a penalty.
+pub(super) fn penalised(
     gram: ArrayView2<f64>,
     penalties: &[f64],
-    rows: ArrayView2<f64>,
-) -> Result<Array2<f64>> {
-    // The floor keeps the matrix positive where the trials leave a gap.
-    let (size, trials) = (penalties.len(), gram[(0, 0)].max(1.0));
-    let penalised = DMatrix::from_fn(size, size, |i, j| {
-        gram[(i, j)] + if i == j { trials * penalties[i].max(1e-11) } else { 0.0 }
-    });
-    let undetermined = || {
-        Error::invalid(
-            "the trials do not determine a fit",
-            "spread them over the manifold's whole range",
-        )
-    };
-    let factor = penalised.cholesky().ok_or_else(undetermined)?;
-    if rows.nrows() > size {
-        let inverse = factor.inverse();
-        return Ok(rows.dot(
-            &ArrayView2::from_shape((size, size), inverse.as_slice()).expect("it is square"),
-        ));
-    }
-    let (count, mut solutions) = (rows.nrows(), rows.as_standard_layout().into_owned());
-    factor.solve_mut(&mut DMatrixViewMut::from_slice(
-        solutions.as_slice_mut().expect("the layout is standard"),
-        size,
-        count,
-    ));
-    Ok(solutions)
+    stop: &AtomicBool,
+) -> Result<Cholesky> {
+    let (size, trials) = (penalties.len(), gram[(0, 0)]);
+    let mut matrix = gram.slice(s![..size, ..size]).to_owned();
+    matrix.diag_mut().iter_mut().zip(penalties).for_each(|(sum, penalty)| *sum += trials * penalty);
+    let help = "spread them over the manifold's whole range";
+    Cholesky::new(matrix, stop)
+        .ok_or_else(|| Error::invalid("the trials do not determine a fit", help))
 }

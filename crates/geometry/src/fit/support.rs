@@ -21,7 +21,7 @@ impl Support {
     pub fn new(design: &Design, points: ArrayView2<f64>, frequency: f64) -> Self {
         let axes = || design.coordinates.iter().zip(&design.levels);
         // A quarter of a wave, but no less than the gaps that evenly spread trials leave by chance.
-        let chance = (10.0 / points.nrows() as f64).powf(1.0 / points.ncols() as f64) / 2.0;
+        let chance = (10.0 / design.rows.len() as f64).powf(1.0 / points.ncols() as f64) / 2.0;
         let reach = |(coordinate, &levels): (&Coordinate, &usize)| {
             let gaps = levels - usize::from(!coordinate.periodic);
             (0.25 / frequency).min(0.06).max(chance).max(0.5 / gaps as f64)
@@ -33,8 +33,11 @@ impl Support {
             has_bends: axes()
                 .all(|(coordinate, &levels)| levels >= if coordinate.periodic { 5 } else { 4 }),
         };
-        support.occupied =
-            points.rows().into_iter().map(|point| support.cell(&point.to_vec(), [0; 3])).collect();
+        support.occupied = design
+            .rows
+            .iter()
+            .map(|&row| support.cell(&points.row(row).to_vec(), [0; 3]))
+            .collect();
         support
     }
 
@@ -49,7 +52,7 @@ impl Support {
         })
     }
 
-    fn has_trials_near(&self, point: &[f64]) -> bool {
+    pub fn has_trials_near(&self, point: &[f64]) -> bool {
         let offset =
             |n: i64| [n % 5, n / 5 % 5, n / 25].map(|digit| [0, -1, 1, -2, 2][digit as usize]);
         (0..5_i64.pow(point.len() as u32))
@@ -59,22 +62,17 @@ impl Support {
     /// Blanks every field far from the trials, and the curvature if there are too few conditions.
     pub fn mark(&self, geometry: &mut Geometry) {
         let (k, points) = (self.coordinates.len(), geometry.points());
-        let (layer, count) = (&mut geometry.layers[0], points.len() / k);
-        let has_curvature = layer.fields.contains_key(&Field::Curvature);
+        let has_curvature = geometry.layers[0].fields.contains_key(&Field::Curvature);
         for (n, point) in
             points.as_slice().expect("points are in row-major order").chunks(k).enumerate()
         {
             let near = self.has_trials_near(point);
-            if near && (self.has_bends || !has_curvature) {
-                continue;
-            }
-            layer.status[n] = Status::Unsupported as u8;
-            for (field, values) in layer.fields.iter_mut().chain(&mut layer.intervals) {
-                if !near || field.needs_curvature() {
-                    let width = field.width(k);
-                    values
-                        .chunks_mut(count * width)
-                        .for_each(|values| values[n * width..][..width].fill(f64::NAN));
+            if !near || (has_curvature && !self.has_bends) {
+                for layer in &mut geometry.layers {
+                    layer.mark(n, Status::Unsupported);
+                    for (field, values) in layer.fields.iter_mut().filter(|_| !near) {
+                        values[n * field.width(k)..][..field.width(k)].fill(f64::NAN);
+                    }
                 }
             }
         }

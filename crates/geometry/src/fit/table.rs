@@ -1,159 +1,139 @@
-//! Reading trials from files: NumPy arrays, and tables as people save them.
+//! Reading tables as people save them.
 
-use std::path::Path;
+use std::collections::HashMap;
 
-use ndarray::{Array2, ArrayD, Axis};
+use ndarray::Array2;
 
-use super::Trials;
-use crate::files::{read_named_numbers, read_numbers};
+use super::columns::{Columns, folded};
 use crate::{Coordinate, Error, Result, ensure};
 
-const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b' '];
 /// The header must be among the first rows.
 const TITLE_ROWS: usize = 20;
-const MISSING: [&str; 8] = ["", "na", "nan", "n/a", "#n/a", "null", "none", "-"];
-/// Names of columns that are seldom a unit's.
-const BOOKKEEPING: [&str; 10] = [
-    "trial",
-    "index",
-    "id",
-    "time",
-    "timestamp",
-    "session",
-    "block",
-    "repeat",
-    "repetition",
-    "condition",
-];
+const MISSING: [&str; 9] = ["", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-"];
 
-/// Which columns of a table are units. By default, all that are not coordinates.
-#[derive(Debug, Clone, Default)]
-pub struct Columns {
-    /// The units, if only these are.
-    pub units: Vec<String>,
-    /// Columns to leave out, such as a trial number.
-    pub ignore: Vec<String>,
-}
-
-/// Trials that were read from files.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Recording {
-    /// With shape (trials, k).
+pub(super) struct Table {
     pub points: Array2<f64>,
-    /// With shape (trials, units).
     pub responses: Array2<f64>,
+    pub groups: Option<Vec<usize>>,
+    pub units: Vec<String>,
 }
 
-impl Recording {
-    /// Reads a CSV or TSV table with one trial to a row and a column for each coordinate, or a
-    /// `.npz` file with the arrays `points` and `responses`.
-    pub fn load(path: &Path, coordinates: &[Coordinate], columns: &Columns) -> Result<Self> {
-        let name = path.display();
-        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "npz" => Self::from_arrays(
-                read_named_numbers(path, "points")?,
-                read_named_numbers(path, "responses")?,
-            ),
-            "npy" => Err(Error::invalid(
-                format!("{name} holds only one array"),
-                "give the points and the responses, each in a file",
-            )),
-            _ => {
-                let unreadable = |cause: std::io::Error| match cause.kind() {
-                    std::io::ErrorKind::InvalidData => Error::invalid(
-                        format!("{name} is not UTF-8 text"),
-                        "save the table as CSV UTF-8",
-                    ),
-                    _ => Error::file("read", path)(cause),
-                };
-                read_table(
-                    &std::fs::read_to_string(path).map_err(unreadable)?,
-                    coordinates,
-                    columns,
-                )
-            }
-        }
-    }
-
-    /// Reads two `.npy` files.
-    pub fn load_arrays(points: &Path, responses: &Path) -> Result<Self> {
-        Self::from_arrays(read_numbers(points)?, read_numbers(responses)?)
-    }
-
-    fn from_arrays(points: ArrayD<f64>, responses: ArrayD<f64>) -> Result<Self> {
-        let matrix = |array: ArrayD<f64>| {
-            let message = format!("an array of trials has the shape {:?}", array.shape());
-            let array = if array.ndim() == 1 { array.insert_axis(Axis(1)) } else { array };
-            array
-                .into_dimensionality()
-                .map_err(|_| Error::invalid(message, "give one trial to a row"))
-        };
-        Ok(Self { points: matrix(points)?, responses: matrix(responses)? })
-    }
-
-    /// The trials, to fit.
-    pub fn trials(&self) -> Trials<'_> {
-        Trials { points: self.points.view(), responses: self.responses.view() }
-    }
-}
-
-/// The rows that are not blank.
-fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = csv::StringRecord> {
+/// The rows that are not blank, each with the number of its line.
+fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, csv::StringRecord)> {
     let reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
-    // Text in memory with rows of any length has no errors to give.
-    reader.into_records().flatten().filter(|row| row.iter().any(|cell| !cell.trim().is_empty()))
-}
-
-fn folded(name: &str) -> String {
-    name.trim().to_lowercase()
-}
-
-fn read_table(text: &str, coordinates: &[Coordinate], columns: &Columns) -> Result<Recording> {
-    let names: Vec<_> = coordinates.iter().map(|coordinate| folded(&coordinate.name)).collect();
-    let is_header = |row: &csv::StringRecord| {
-        row.len() > 1 && names.iter().all(|name| row.iter().any(|cell| folded(cell) == *name))
+    let numbered = move |row: csv::StringRecord| {
+        let line = row.position().map_or(0, csv::Position::line);
+        // Spaces come in runs, where columns are lined up.
+        (
+            line,
+            if delimiter == b' ' {
+                row.iter().filter(|cell| !cell.is_empty()).collect()
+            } else {
+                row
+            },
+        )
     };
-    let found = DELIMITERS.into_iter().find_map(|delimiter| {
-        Some((delimiter, rows(text, delimiter).take(TITLE_ROWS).position(|row| is_header(&row))?))
+    // Text in memory with rows of any length has no errors to give.
+    let rows = reader.into_records().flatten();
+    rows.filter(|row| row.iter().any(|cell| !cell.trim().is_empty())).map(numbered)
+}
+
+/// A row's cells as names. `numpy.savetxt` writes its header as a comment.
+fn names(row: &csv::StringRecord, delimiter: u8) -> Vec<String> {
+    let mut names: Vec<_> = row.iter().map(|cell| cell.trim().to_owned()).collect();
+    match names[0].strip_prefix('#').map(str::trim) {
+        Some("") if delimiter == b' ' => drop(names.remove(0)),
+        Some(name) => names[0] = name.into(),
+        None => {}
+    }
+    names
+}
+
+/// The delimiter of the rows, the names of the columns, and the line that has those.
+fn header(text: &str, coordinates: &[Coordinate]) -> Result<(u8, Vec<String>, u64)> {
+    let wanted: Vec<_> = coordinates.iter().map(|coordinate| folded(&coordinate.name)).collect();
+    let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
+        let first_rows = rows(text, delimiter).take(TITLE_ROWS);
+        first_rows.map(move |(line, row)| (names(&row, delimiter), line, delimiter))
     });
-    let help = "name the coordinates' columns so, or give a manifold whose coordinates have your names and ranges; put commas, semicolons or tabs between columns";
-    let (delimiter, titles) = found.ok_or_else(|| {
+    let mut headers = candidates.filter(|(names, ..)| {
+        names.len() > 1 && wanted.iter().all(|name| names.iter().any(|cell| folded(cell) == *name))
+    });
+    let found = headers.find_map(|(mut names, line, own)| {
+        let below = |delimiter| rows(text, delimiter).skip_while(move |row| row.0 <= line);
+        // A header that was typed for `numpy.savetxt` need not have the delimiter of the rows.
+        let width = |delimiter| below(delimiter).next().map_or(0, |row| row.1.len());
+        let fits = |&delimiter: &u8| width(delimiter) == names.len();
+        let delimiter =
+            DELIMITERS.into_iter().find(fits).filter(|_| width(own) == 1).unwrap_or(own);
+        // R's `write.table` starts every row with a name of its own, and the header with none.
+        let mut seen = std::collections::HashSet::new();
+        let is_named = |(_, row): (u64, csv::StringRecord)| {
+            row.len() == names.len() + 1
+                && !row[names.len()].trim().is_empty()
+                && !row[0].contains(['.', ','])
+                && seen.insert(row[0].to_owned())
+        };
+        if below(delimiter).all(is_named) {
+            names.insert(0, String::new());
+        }
+        // Any sentence has words between spaces, and "a" is one.
+        (own != b' ' || width(delimiter) == names.len()).then_some((delimiter, names, line))
+    });
+    let help = "name the coordinates' columns so, or give a manifold whose coordinates have your names and ranges; put commas, semicolons, tabs or spaces between columns";
+    found.ok_or_else(|| {
         Error::invalid(
-            format!("the table has no header with the columns {}", names.join(", ")),
+            format!("the table has no header with the columns {}", wanted.join(", ")),
             help,
         )
-    })?;
-    let mut rows = rows(text, delimiter).skip(titles);
-    let header: Vec<_> = rows.next().unwrap_or_default().iter().map(folded).collect();
-    let axes = names.iter().map(|name| column_of(&header, name)).collect::<Result<Vec<_>>>()?;
-    let units = unit_columns(&header, &axes, columns)?;
+    })
+}
 
+pub(super) fn read_table(
+    text: &str,
+    coordinates: &[Coordinate],
+    columns: &Columns,
+) -> Result<Table> {
+    // Rows are told apart by their lines, which the reader counts by line feeds.
+    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
+    let (delimiter, header, header_line) = header(text, coordinates)?;
+    let places = columns.locate(&header, coordinates)?;
     let mut numbers = Numbers { delimiter, mark: None, unclear: None };
-    let (mut points, mut responses, last) =
-        (Vec::new(), Vec::new(), header.iter().rposition(|name| !name.is_empty()).unwrap_or(0));
-    for row in rows {
-        let (line, cells, width) =
-            (row.position().map_or(0, csv::Position::line), row.len(), header.len());
+    let (mut points, mut responses, mut groups) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut labels, last) =
+        (HashMap::new(), header.iter().rposition(|name| !name.is_empty()).unwrap_or(0));
+    for (line, row) in rows(text, delimiter).skip_while(|row| row.0 <= header_line) {
+        // `numpy.savetxt` writes its footer as a comment too.
+        if row[0].starts_with("# ") || (delimiter == b' ' && &row[0] == "#") {
+            continue;
+        }
+        let (cells, width) = (row.len(), header.len());
         ensure!(
             cells > last && row.iter().skip(last + 1).all(|cell| cell.trim().is_empty()),
             "line {line} has {cells} cells, and the header has {width}",
             "give each row one cell for each column; with decimal commas, separate cells by semicolons"
         );
-        for (wanted, values) in [(&axes, &mut points), (&units, &mut responses)] {
+        for (wanted, values) in
+            [(&places.coordinates, &mut points), (&places.units, &mut responses)]
+        {
             for &column in wanted {
                 values.push(numbers.parse(row[column].trim(), line, &header[column])?);
             }
         }
-        for (name, value) in names.iter().zip(&points[points.len() - axes.len()..]) {
+        if let Some(column) = places.groups {
+            let (label, next) = (folded(&row[column]), labels.len());
+            let is_lost = points[points.len() - coordinates.len()..].iter().any(|x| x.is_nan());
             ensure!(
-                value.is_finite(),
-                "line {line} has no value for the coordinate {name:?}",
-                "remove the rows that are not trials at known coordinates"
+                is_lost || !MISSING.contains(&label.as_str()),
+                "line {line} has no group",
+                "give every trial a label, or remove the rows that belong to no group"
             );
+            groups.push(*labels.entry(label).or_insert(next));
         }
     }
     if let Some(cell) = numbers.unclear {
@@ -165,55 +145,10 @@ fn read_table(text: &str, coordinates: &[Coordinate], columns: &Columns) -> Resu
     let table = |values: Vec<f64>, width: usize| {
         Array2::from_shape_vec((values.len() / width, width), values).expect("rows are whole")
     };
-    let (points, responses) = (table(points, axes.len()), table(responses, units.len()));
-    for (values, name) in responses.columns().into_iter().zip(units.iter().map(|&n| &header[n])) {
-        ensure!(
-            values.is_empty() || !values.iter().all(|value| value.is_nan()),
-            "the column {name:?} has no responses",
-            "list it under ignore"
-        );
-    }
-    Ok(Recording { points, responses })
-}
-
-fn column_of(header: &[String], name: &str) -> Result<usize> {
-    let count = header.iter().filter(|cell| **cell == folded(name)).count();
-    ensure!(count < 2, "the table has {count} columns named {name:?}", "keep one");
-    header
-        .iter()
-        .position(|cell| *cell == folded(name))
-        .ok_or_else(|| Error::unknown("the table", "column", name, header))
-}
-
-fn unit_columns(header: &[String], axes: &[usize], columns: &Columns) -> Result<Vec<usize>> {
-    let named = |names: &[String]| {
-        names.iter().map(|name| column_of(header, name)).collect::<Result<Vec<_>>>()
-    };
-    let (mut units, ignored) = (named(&columns.units)?, named(&columns.ignore)?);
-    if units.is_empty() {
-        // A column with no name is the row index that pandas and R write.
-        let is_unit = |&n: &usize| {
-            !(axes.contains(&n)
-                || ignored.contains(&n)
-                || header[n].is_empty()
-                || header[n].starts_with("unnamed:"))
-        };
-        units = (0..header.len()).filter(is_unit).collect();
-        for name in units.iter().map(|&n| &header[n]) {
-            let first_word = name.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-            ensure!(
-                !BOOKKEEPING.contains(&first_word),
-                "the column {name:?} would be taken for a unit",
-                "list it under ignore, or name the units"
-            );
-        }
-    }
-    ensure!(
-        !units.is_empty(),
-        "the table has no columns of responses",
-        "give one column for each unit"
-    );
-    Ok(units)
+    let units: Vec<_> = places.units.iter().map(|&n| header[n].clone()).collect();
+    let (points, responses) = (table(points, coordinates.len()), table(responses, units.len()));
+    columns.check_units(&units, responses.view())?;
+    Ok(Table { points, responses, groups: places.groups.map(|_| groups), units })
 }
 
 /// Reads numbers, and holds a table to one decimal mark.

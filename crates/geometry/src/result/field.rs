@@ -130,11 +130,15 @@ pub enum Status {
     Unresolved = 7,
     /// The layer's values jump within a cell of this point, or on part of its window.
     Jump = 8,
+    /// A fit's tuning is too sharp for the conditions that were sampled, so its metric is in doubt too.
+    Undersampled = 9,
+    /// A fit found no tuning, so its metric is noise.
+    Untuned = 10,
 }
 
 impl Status {
     /// Every status, in the order of their codes.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Ok,
         Self::Singular,
         Self::Rounding,
@@ -144,6 +148,8 @@ impl Status {
         Self::Unsupported,
         Self::Unresolved,
         Self::Jump,
+        Self::Undersampled,
+        Self::Untuned,
     ];
 
     /// One word for it.
@@ -158,6 +164,8 @@ impl Status {
             "unsupported",
             "unresolved",
             "jump",
+            "undersampled",
+            "untuned",
         ][self as usize]
     }
 
@@ -179,6 +187,10 @@ impl Status {
             Self::Jump => {
                 "the layer's values jump nearby, as behind rounding or hard routing, and derivatives do not see that"
             }
+            Self::Undersampled => {
+                "the tuning is too sharp for the conditions that were sampled, so even the metric is in doubt; sample more of them"
+            }
+            Self::Untuned => "the responses show no tuning, so the metric is noise",
             Self::Overflow => "the network overflowed or gave NaN",
             Self::Kinked => {
                 "kinks hide curvature from pointwise derivatives; measure a surface on a grid, or set the scale to 0"

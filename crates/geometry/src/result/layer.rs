@@ -166,9 +166,9 @@ impl Layer {
         Field::ALL.into_iter().filter(|&field| self.fields.contains_key(&source(field)))
     }
 
-    /// The 95% interval of a fit's metric, trace or curvature, with its two ends on the first axis.
+    /// The 95% interval of one of a fit's fields, with its two ends on the first axis.
     pub fn interval(&self, field: Field) -> Result<ArrayViewD<'_, f64>> {
-        let help = "a fit with a bootstrap has intervals for its metric, trace and curvature";
+        let help = "a fit with a bootstrap has intervals for all of its fields but curvature_error";
         let ends = self
             .intervals
             .get(&field)

@@ -10,10 +10,14 @@ pub struct Summary {
     /// ∫dA: the length, area or volume of the manifold in the layer. There is none if the layer
     /// jumps, or if rounding has eaten the metric on more than a sliver of it.
     pub area: Option<f64>,
+    /// Its 95% interval, for a fit.
+    pub area_interval: Option<(f64, f64)>,
     /// The smallest and the largest stretch anywhere.
     pub stretch: (f64, f64),
     /// ∫K dA, for a surface.
     pub total_curvature: Option<f64>,
+    /// Its 95% interval, for a fit.
+    pub total_curvature_interval: Option<(f64, f64)>,
     /// ∫K dA − 2πχ, for the pointwise curvature of a closed surface. It is near zero if the grid
     /// has caught all of the curvature.
     pub gauss_bonnet_residual: Option<f64>,
@@ -59,6 +63,8 @@ impl Geometry {
                 (low.min(stretch), high.max(stretch))
             }),
             total_curvature,
+            area_interval: layer.area_interval,
+            total_curvature_interval: layer.total_curvature_interval,
             gauss_bonnet_residual: total_curvature
                 .zip(euler)
                 .map(|(total, euler)| total - TAU * f64::from(euler)),

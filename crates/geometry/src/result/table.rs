@@ -56,10 +56,11 @@ impl Geometry {
         [
             Some(layer.name.clone()),
             Some(layer.units.to_string()),
-            summary.area.map(number),
+            summary.area.map(|area| within(area, summary.area_interval)),
             Some(format!("{} to {}", number(summary.stretch.0), number(summary.stretch.1))),
-            summary.total_curvature.map(number),
-            summary.gauss_bonnet_residual.map(number),
+            summary.total_curvature.map(|total| within(total, summary.total_curvature_interval)),
+            // In a fit it holds the noise of ∫K dA, and so says nothing of the grid.
+            summary.gauss_bonnet_residual.filter(|_| layer.intervals.is_empty()).map(number),
             Some(percent),
             layer.resolution.as_ref().map(|grid| match grid.advice() {
                 Some(advice) if !grid.out_of_reach => format!("too coarse: {advice}"),
@@ -103,6 +104,9 @@ impl Geometry {
                 reading.map_or(String::new(), |text| format!("read as {}; ", printable(text))),
             ));
         }
+        if self.layers.iter().any(|layer| layer.area_interval.is_some()) {
+            notes.push("brackets hold 95% intervals".into());
+        }
         let misses_kinks = |layer: &Layer| {
             layer.kinked
                 && layer.scale.is_none()
@@ -119,6 +123,11 @@ impl Geometry {
         }
         notes
     }
+}
+
+fn within(value: f64, interval: Option<(f64, f64)>) -> String {
+    let ends = |(low, high)| format!(" ({} to {})", number(low), number(high));
+    number(value) + &interval.map_or(String::new(), ends)
 }
 
 /// Four significant digits, or two with an exponent.

@@ -38,8 +38,9 @@ class Chart {
     const [x, y] = section.axes.map((d) => result.coordinates[d]);
     const isMap = y && result.grid;
     const traces = y ? [isMap ? heatMap(view) : dots(view)] : curve(view);
+    if (isMap && view.isDoubtful) traces.push(veil(view, traces[0]));
     if (withEllipses && hasEllipses(view)) traces.push(await ellipses(view));
-    fill(this.bar, !entry.isBlank && colorBar(scale.colors));
+    fill(this.bar, entry.hasColors && colorBar(scale.colors));
     const isNew = !this.view;
     await plot(this.plot, traces, {
       margin: MARGIN,
@@ -110,12 +111,18 @@ function heatMap({ section, drawn, scale }) {
   };
 }
 
+/** Hides the cells of a heat map that noise could have made. */
+function veil({ section, isDoubtful }, map) {
+  const z = map.z.map((row, j) => row.map((_, i) => isDoubtful[section.pointAt(i, j)] || NaN));
+  return { ...map, z, colorscale: [0, 1].map((stop) => [stop, cssColor(report.doubtful)]) };
+}
+
 function sharesAlong(section, axis) {
   return section.points.map((point) => section.placeOf(point)[section.axes[axis]]);
 }
 
-function dots({ section, drawn, scale }) {
-  const [color, count] = [colorOn(scale.colors), drawn.length];
+function dots({ section, drawn, colorAt }) {
+  const count = drawn.length;
   return {
     type: count > MANY_DOTS ? "scattergl" : "scatter",
     mode: "markers",
@@ -123,19 +130,21 @@ function dots({ section, drawn, scale }) {
     y: sharesAlong(section, 1),
     marker: {
       size: clamp(250 / Math.sqrt(count), 3, 10),
-      color: Array.from(drawn, (value) => cssColor(color(value))),
+      color: Array.from(drawn, (_, point) => cssColor(colorAt(point))),
       line: { width: count > MANY_DOTS ? 0 : 0.5, color: "#9aa1ab" },
     },
   };
 }
 
-/** The values, and grey dots at the bottom where there are none. */
-function curve({ section, drawn, scale, result }) {
+/** The values with any intervals, and grey dots at the bottom where there are none. */
+function curve({ section, drawn, scale, result, interval }) {
   const fraction = fractionOn(scale.axis);
   const y = section.points.map((point) => fraction(drawn[point]));
   const x = sharesAlong(section, 0);
   const marked = x.filter((_, n) => Number.isNaN(y[n]));
+  const ends = interval?.map((end) => section.points.map((n) => clamp(fraction(end[n]), -1, 2)));
   return [
+    ...(ends ? [band(x, ends, result.grid)] : []),
     {
       x,
       y,
@@ -149,6 +158,18 @@ function curve({ section, drawn, scale, result }) {
       marker: { color: cssColor(report.missing) },
     },
   ];
+}
+
+/** An upright bar for each point. On a grid they touch. */
+function band(x, [low, high], grid) {
+  return {
+    type: "bar",
+    x,
+    base: low,
+    y: high.map((end, n) => end - low[n]),
+    width: grid ? 1 / x.length : 0.004,
+    marker: { color: cssColor(report.series[0].map((channel) => 191 + channel / 4)) },
+  };
 }
 
 const hasEllipses = ({ layer, section }) =>

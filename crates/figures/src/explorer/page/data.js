@@ -67,3 +67,14 @@ const unpackDrawn = remembering(64, async (entry) => {
   const isNoise = await unpackBytes(entry.isNoise);
   return numbers.map((x, n) => (isNoise[n] ? 0 : x));
 });
+
+/** A fit's lower and upper ends. Where there is a value, an end that is missing is infinite. */
+const unpackInterval = remembering(16, async ({ interval, numbers }) => {
+  if (interval === null) return null;
+  const [values, ...ends] = await Promise.all([numbers, ...interval].map(unpackNumbers));
+  const orInfinite = (sign) => (end, n) =>
+    Number.isNaN(end) && !Number.isNaN(values[n]) ? sign * Infinity : end;
+  return [ends[0].map(orInfinite(-1)), ends[1].map(orInfinite(1))];
+});
+
+const unpackDoubts = remembering(64, ({ isDoubtful }) => isDoubtful && unpackBytes(isDoubtful));

@@ -21,6 +21,7 @@ function formatNumber(value, digits = 4) {
   if (value === null || Number.isNaN(value)) return "no value";
   const size = Math.abs(value);
   if (size === 0) return "0";
+  if (size === Infinity) return value < 0 ? "−∞" : "∞";
   const text =
     size < 1e-3 || size >= 10 ** digits
       ? value.toExponential(digits - 1)

@@ -24,6 +24,14 @@ function notesOn(view, withEllipses) {
         `The grid is too coarse for this layer, so the picture may miss features: ${layer.advice}.`,
       ),
     ...marks,
+    view.section.axes.length === 2
+      ? view.isDoubtful &&
+        note(
+          "li.doubtful",
+          "Pale points are within noise:",
+          "their 95% interval includes zero or has no end, or the whole layer is in doubt.",
+        )
+      : view.interval && note("li", "The band", "is the 95% interval."),
     field.isAveraged &&
       widths &&
       note(
@@ -54,7 +62,9 @@ function notesOn(view, withEllipses) {
         "show what the layer makes of equal small circles. Each is long in the direction that is stretched.",
       ),
     view.section.axes.length === 2 &&
-      view.drawn.some((value) => Math.abs(fraction(value) - 0.5) > 0.51) &&
+      view.drawn.some(
+        (value, n) => !view.isDoubtful?.[n] && Math.abs(fraction(value) - 0.5) > 0.51,
+      ) &&
       note(
         "li",
         "Extremes",

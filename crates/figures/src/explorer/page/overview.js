@@ -48,9 +48,8 @@ class Thumbnails {
   }
 }
 
-function paintThumbnail(canvas, { section, drawn, scale, result }) {
+function paintThumbnail(canvas, { section, drawn, scale, result, colorAt }) {
   const context = canvas.getContext("2d");
-  const color = colorOn(scale.colors);
   context.clearRect(0, 0, THUMBNAIL, THUMBNAIL);
   if (result.grid && section.axes.length === 2) {
     const image = context.createImageData(THUMBNAIL, THUMBNAIL);
@@ -61,14 +60,14 @@ function paintThumbnail(canvas, { section, drawn, scale, result }) {
         cell(n % THUMBNAIL, 0),
         cell(THUMBNAIL - 1 - Math.floor(n / THUMBNAIL), 1),
       );
-      image.data.set(color(drawn[point]), 4 * n);
+      image.data.set(colorAt(point), 4 * n);
     }
     return context.putImageData(image, 0, 0);
   }
   for (const point of section.points.slice(0, THUMBNAIL ** 2)) {
     const place = section.placeOf(point);
     const [x, y = fractionOn(scale.axis)(drawn[point])] = section.axes.map((d) => place[d]);
-    context.fillStyle = cssColor(scale.axis ? report.series[0] : color(drawn[point]));
+    context.fillStyle = cssColor(scale.axis ? report.series[0] : colorAt(point));
     context.fillRect(x * THUMBNAIL - 1, (1 - y) * THUMBNAIL - 1, 2, 2);
   }
 }
@@ -155,14 +154,18 @@ function trendAxis(key) {
 }
 
 function trend(layers, key, current, rgb) {
+  const reach = (end) =>
+    layers.map((layer) => Math.abs(layer.intervals[key]?.[end] - layer[key]) || null);
+  const color = cssColor(rgb);
   return {
+    error_y: { array: reach(1), arrayminus: reach(0), symmetric: false, thickness: 1, color },
     type: "scatter",
     mode: "lines+markers",
     y: layers.map((layer) => layer[key]),
     text: layers.map((layer) => `${plainLabel(layer.name)}: ${formatNumber(layer[key])}`),
     hoverinfo: "text",
     cliponaxis: false,
-    line: { color: cssColor(rgb), width: 1.5 },
+    line: { color, width: 1.5 },
     marker: { size: layers.map((_, n) => (n === current ? 12 : 6)), opacity: 1 },
   };
 }

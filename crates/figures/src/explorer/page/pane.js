@@ -11,11 +11,16 @@ async function viewOf(state, resultIndex, layerIndex) {
     layer: new Map(field.layerScales).get(layer.name),
     all: field.sharedScale,
   }[state.range];
-  const [section, drawn] = await Promise.all([
+  const [section, drawn, isDoubtful, interval] = await Promise.all([
     sectionOf(result, state.axes, state.place),
     unpackDrawn(entry),
+    unpackDoubts(entry),
+    unpackInterval(entry),
   ]);
-  return { result, layerIndex, layer, field, entry, scale, section, drawn };
+  const color = colorOn(scale.colors);
+  const colorAt = (point) => (isDoubtful?.[point] ? report.doubtful : color(drawn[point]));
+  const values = { drawn, isDoubtful, interval, colorAt };
+  return { result, layerIndex, layer, field, entry, scale, section, ...values };
 }
 
 class Pane {

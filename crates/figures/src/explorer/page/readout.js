@@ -11,7 +11,7 @@ class Readout {
   }
 
   show(view, point) {
-    const { result, section, field, entry, numbers, drawn, statuses } = view;
+    const { result, section, field, entry, numbers, drawn, statuses, interval, isDoubtful } = view;
     const place = section.placeOf(point);
     const row = (tag, name, value) =>
       element(tag, {}, element("dt", {}, name), element("dd", {}, value));
@@ -19,10 +19,15 @@ class Readout {
     const isNoise = drawn[point] === 0 && numbers[point] !== 0;
     const remark = statuses[point]
       ? `Marked: ${status.explanation}.`
-      : isNoise && "This is zero to within rounding.";
+      : isDoubtful?.[point]
+        ? "Noise could have made this value."
+        : isNoise && "This is zero to within rounding.";
+    const ends = interval?.map((end) => formatNumber(end[point]));
+    const span = ends && (Number.isNaN(interval[0][point]) ? ends[0] : ends.join(" to "));
     fill(
       this.list,
       row("div.value", field.label, formatNumber(numbers[point], entry.numbers.digits)),
+      span && row("div.interval", "95% interval", span),
       result.coordinates.map((axis, d) =>
         row("div.coordinate", axis.label, formatCoordinate(axis, place[d])),
       ),

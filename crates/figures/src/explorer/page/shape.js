@@ -15,12 +15,11 @@ class Shape {
   }
 
   async draw(view, ofLayer) {
-    const { result, section, drawn, scale } = view;
+    const { result, section, colorAt } = view;
     const shape = (ofLayer && result.shapes.layers?.[view.layerIndex]) || result.shapes.manifold;
     const positions = await Promise.all(shape.positions.map(unpackNumbers));
     const { vertices, lattice } = verticesOf(view);
     const [x, y, z] = positions.map((axis) => vertices.map((vertex) => axis[vertex]));
-    const color = colorOn(scale.colors);
     this.places = vertices.map((vertex) => section.placeOf(result.shapes.indices[vertex]));
     if (lattice) {
       // The lattice may lack the chart's slice; the colours are of the chart's all the same.
@@ -30,7 +29,7 @@ class Shape {
       );
     }
     const pointOf = (place, n) => (lattice ? section.nearest(place) : result.shapes.indices[n]);
-    const colors = this.places.map((place, n) => cssColor(color(drawn[pointOf(place, n)])));
+    const colors = this.places.map((place, n) => cssColor(colorAt(pointOf(place, n))));
     const wraps = section.axes.map((d) => result.coordinates[d].periodic);
     const trace =
       lattice?.counts[1] > 1

@@ -169,9 +169,10 @@ class Layer:
     @cached_property
     def summary(self) -> Summary:
         """The layer in a few numbers."""
-        names, record = ("area_interval", "total_curvature_interval"), self._record
-        intervals = {name: tuple(record[name]) if name in record else None for name in names}
-        return Summary(**(self._result.summary(self.name) | intervals), reading=record["reading"])
+        entries = self._result.summary(self.name)
+        for name in ("area_interval", "total_curvature_interval"):
+            entries[name] = tuple(self._record[name]) if name in self._record else None
+        return Summary(**entries, reading=self._record["reading"])
 
     @cached_property
     def _record(self) -> Any:

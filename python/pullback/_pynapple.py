@@ -51,12 +51,12 @@ def align(feature: Any, responses: Any, groups: Any, bin_width: float | None) ->
     # The nearest sample needs no care for angles that wrap. If it is far, tracking was lost.
     times = feature.t
     nearest = np.searchsorted((times[1:] + times[:-1]) / 2, rows.t)
-    points = np.asarray(feature.values, float)[nearest]
+    points: Any = np.asarray(feature.values, float)[nearest]
     points[abs(times[nearest] - rows.t) > max(np.median(np.diff(times)), (bin_width or 0) / 2)] = (
         np.nan
     )
 
-    values = np.asarray(rows.values)
+    values: Any = np.asarray(rows.values)
     if hasattr(rows, "columns"):
         values = (Binned if is_spikes(responses) else dict)(zip(rows.columns, values.T))
     if hasattr(feature, "columns") and any(isinstance(name, str) for name in feature.columns):

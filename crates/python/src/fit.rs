@@ -44,6 +44,8 @@ type Read<'py> = (
     Option<Bound<'py, PyArray1<usize>>>,
     Vec<String>,
 );
+/// The hypothesis, the p-value, and that of each layer.
+type TestTuple = (&'static str, f64, Vec<(String, f64)>);
 type ColumnsTuple = (Vec<String>, Vec<String>, Option<String>);
 
 fn columns_of((units, ignore, groups): ColumnsTuple) -> Columns {
@@ -140,13 +142,7 @@ impl Fit {
         .map(Figure)
     }
 
-    /// The hypothesis, the p-value, and that of each layer.
-    fn test(
-        &self,
-        py: Python,
-        other: Option<&Self>,
-        run: Run,
-    ) -> PyResult<(&'static str, f64, Vec<(String, f64)>)> {
+    fn test(&self, py: Python, other: Option<&Self>, run: Run) -> PyResult<TestTuple> {
         let Test { hypothesis, p_value, layers } = match other {
             Some(other) => run.job(py, |workers| self.0.test_against(&other.0, workers))?,
             None => self.0.test().clone(),

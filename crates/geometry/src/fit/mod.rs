@@ -10,6 +10,7 @@ mod columns;
 mod data;
 mod difference;
 mod estimate;
+mod evidence;
 mod fitted;
 mod intervals;
 mod marks;

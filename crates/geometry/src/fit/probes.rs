@@ -20,9 +20,14 @@ pub(super) struct Detail {
     pub agreement: Array1<f64>,
     /// The mean of the variance that noise gives that product.
     pub variance: Array1<f64>,
-    /// The mean weight of a probe, and their number.
+    /// The mean weight of a probe.
     pub weight: f64,
-    pub probes: usize,
+    /// That of the rougher fit.
+    pub cutoff: f64,
+    /// Σw², where w is how much more of each function the rougher fit lets through.
+    pub width: f64,
+    /// The variance of the agreement, if each coefficient of a half had the variance 1.
+    pub spread: f64,
 }
 
 impl Probes {
@@ -36,11 +41,11 @@ impl Probes {
         Ok(Self(sums.basis.at(&points)?.reversed_axes()))
     }
 
-    /// Compares the halves' fits at a cutoff with those below it.
+    /// Compares the halves' fits at a cutoff with those at a lower one.
     pub fn detail(
         &self,
         sums: &Sums,
-        cutoff: f64,
+        [lower, cutoff]: [f64; 2],
         [below, fits]: [&[Array2<f64>; 2]; 2],
         stop: &AtomicBool,
     ) -> Result<Detail> {
@@ -54,12 +59,18 @@ impl Probes {
         let weights = balance.pow2();
         // δa − δb has the variance v_a + v_b, and a Gaussian's fourth moment is three squares.
         let noise = (&a - &b) * (&weights * &balance / 2.0).sqrt();
-        let probes = phi.ncols();
+        let gains = sums.basis.gains(lower).into_iter().chain(std::iter::repeat(0.0));
+        let added =
+            Array1::from_iter(sums.basis.gains(cutoff).iter().zip(gains).map(|(a, b)| a - b));
+        let (width, probes) = (added.pow2().sum(), phi.ncols());
         Ok(Detail {
             agreement: (a * b).dot(&weights) / probes as f64,
             variance: noise.pow2().pow2().sum_axis(Axis(1)) / (3 * probes) as f64,
             weight: weights.sum() / probes as f64,
-            probes,
+            cutoff,
+            width,
+            // The second term is the error of sampling the detail at the probes.
+            spread: added.pow2().pow2().sum() + width * width / probes as f64,
         })
     }
 }

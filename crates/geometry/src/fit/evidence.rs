@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array1, Array2, Axis, Zip};
+use ndarray::{Array1, Array2, ArrayView1};
 
 use super::probes::Detail;
 
@@ -11,7 +11,7 @@ use super::probes::Detail;
 const ALONE: f64 = 8.0;
 /// The same for a class of units: in any band, and in the two after the last one that it has.
 const ANYWHERE: f64 = 5.0;
-const NEXT: f64 = 3.0;
+const NEXT: f64 = 2.0;
 /// A narrow band says little of its own noise, so that is at least the mean of this many.
 const WINDOW: usize = 3;
 /// Detail with less than this share of the metric is not worth a rougher fit.
@@ -22,10 +22,10 @@ const LARGE: f64 = 0.04;
 /// Each table has a row for each band, and a column for each unit. Bands are numbered from 1.
 pub(super) struct Evidence<'a> {
     details: &'a [Detail],
-    /// The variance of each agreement.
-    variances: Array2<f64>,
-    /// The same if it is at least what is usual among the units.
-    cautious: Array2<f64>,
+    /// The variance of each agreement, as its own band shows it, and as the window does.
+    variances: [Array2<f64>; 2],
+    /// The least that is trusted for one unit alone.
+    floors: Array2<f64>,
     /// How much noise that units share inflates the variance of a sum over units.
     sharing: f64,
 }
@@ -34,34 +34,36 @@ impl<'a> Evidence<'a> {
     /// `white` is the variance of a half's coefficients if a unit's noise is independent and the same
     /// everywhere. No band has less.
     pub fn new(details: &'a [Detail], white: &Array1<f64>, sharing: f64) -> Self {
-        let mut variances = Array2::zeros((details.len(), white.len()));
-        let mut cautious = variances.clone();
+        let mut floors = Array2::zeros((details.len(), white.len()));
+        let mut variances = [floors.clone(), floors.clone()];
         for (n, detail) in details.iter().enumerate() {
-            let window = || details[n..].iter().take(WINDOW);
-            let noise = window()
-                .fold(Array1::<f64>::zeros(white.len()), |sum, band| sum + &band.variance)
-                / window().map(|band| band.width.powi(2)).sum::<f64>();
-            let own = &detail.variance / detail.width.powi(2);
-            let noise = Zip::from(&noise).and(&own).map_collect(|wide, own| wide.max(*own));
-            let least = (white * detail.weight).pow2();
-            // Where laps differ in their tuning, a unit's halves can agree by luck and hide that noise.
-            let mut excesses =
-                Vec::from_iter((&noise / &least).into_iter().filter(|x| x.is_finite()));
-            excesses.sort_by(f64::total_cmp);
-            let usual = excesses.get(3 * excesses.len() / 4).map_or(1.0, |excess| excess.max(1.0));
-            for unit in 0..white.len() {
-                variances[(n, unit)] = detail.spread * noise[unit].max(least[unit]);
-                cautious[(n, unit)] = detail.spread * noise[unit].max(usual * least[unit]);
+            let least = (white * detail.weight).pow2() * detail.spread;
+            for (table, count) in variances.iter_mut().zip([1, WINDOW]) {
+                let bands = || details[n..].iter().take(count);
+                let scale = detail.spread / bands().map(|band| band.width.powi(2)).sum::<f64>();
+                for (unit, variance) in table.row_mut(n).indexed_iter_mut() {
+                    let noise = bands().map(|band| band.variance[unit]).sum::<f64>();
+                    *variance = least[unit].max(scale * noise);
+                }
             }
+            // Where laps differ in their tuning, a unit's halves can agree by luck and hide that
+            // noise. So it is taken to have at least what is usual among the units.
+            let excesses = (&variances[0].row(n) / &least).into_iter();
+            let mut excesses = Vec::from_iter(excesses.filter(|excess| excess.is_finite()));
+            excesses.sort_by(f64::total_cmp);
+            floors
+                .row_mut(n)
+                .assign(&(least * *excesses.get(3 * excesses.len() / 4).unwrap_or(&1.0)));
         }
-        Self { details, variances, cautious, sharing }
+        Self { details, variances, floors, sharing }
     }
 
     /// Sorts the units into classes by the finest detail that each shows alone, the smoothest first.
     pub fn classes(&self) -> Vec<Vec<usize>> {
         let mut by_detail = BTreeMap::<_, Vec<_>>::new();
-        for unit in 0..self.variances.ncols() {
-            let bands = self.scores(&[unit], self.cautious.column(unit).to_owned());
+        for unit in 0..self.floors.ncols() {
+            let alone = [unit];
+            let bands = self.scores(&alone, |band| self.floors[(band, unit)]);
             let shown = bands.filter(|&(_, score, share)| share > NEGLIGIBLE && score > ALONE);
             by_detail
                 .entry(shown.last().map_or(0, |band| band.0.div_ceil(2)))
@@ -83,11 +85,8 @@ impl<'a> Evidence<'a> {
 
     /// The last band that a class is seen to have, and the last that its metric needs.
     pub fn reach(&self, class: &[usize]) -> (usize, usize) {
-        let variances = self.variances.select(Axis(1), class).sum_axis(Axis(1));
         let (mut seen, mut needed) = (0, 0);
-        for (band, score, share) in
-            self.scores(class, variances * self.sharing.min(class.len() as f64))
-        {
+        for (band, score, share) in self.scores(class, |_| 0.0) {
             if score > if band <= seen + 2 { NEXT } else { ANYWHERE } {
                 seen = band;
                 if share > NEGLIGIBLE {
@@ -102,15 +101,17 @@ impl<'a> Evidence<'a> {
     fn scores(
         &self,
         units: &[usize],
-        variances: Array1<f64>,
-    ) -> std::vec::IntoIter<(usize, f64, f64)> {
-        let (mut scores, mut metric) = (Vec::new(), 0.0);
-        for (detail, variance) in self.details.iter().zip(variances) {
-            let signal = units.iter().map(|&unit| detail.agreement[unit]).sum::<f64>();
+        floor: impl Fn(usize) -> f64,
+    ) -> impl Iterator<Item = (usize, f64, f64)> {
+        let (mut metric, sharing) = (0.0, self.sharing.min(units.len() as f64));
+        self.details.iter().enumerate().map(move |(n, detail)| {
+            let sum = |values: ArrayView1<f64>| units.iter().map(|&unit| values[unit]).sum::<f64>();
+            let variance =
+                self.variances.iter().map(|table| sum(table.row(n))).fold(floor(n), f64::max);
+            let signal = sum(detail.agreement.view());
             let part = signal * detail.cutoff.powi(2);
             metric += part.max(0.0);
-            scores.push((scores.len() + 1, signal / variance.sqrt(), part / metric));
-        }
-        scores.into_iter()
+            (n + 1, signal / (variance * sharing).sqrt(), part / metric)
+        })
     }
 }

@@ -27,7 +27,12 @@ pub(super) fn add(
             margin.is_finite().then_some((estimate - margin, estimate + margin))
         };
         let layer = &mut geometry.layers[0];
-        layer.area_interval = interval(|of| of.area).map(|(low, high)| (low.max(0.0), high));
+        // The area leaves out the indefinite points, which may have as much of it as the others.
+        let counted =
+            1.0 - layer.share(Status::Indefinite) / (1.0 - layer.share(Status::Unsupported));
+        layer.area_interval = interval(|of| of.area)
+            .map(|(low, high)| (low.max(0.0), high / counted))
+            .filter(|ends| ends.1.is_finite());
         layer.total_curvature_interval = interval(|of| of.total_curvature);
     }
 

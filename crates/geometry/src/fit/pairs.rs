@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use pullback_jet::{Network, Precision, Tensor};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -13,6 +13,7 @@ use crate::{Geometry, Manifold, Model, Result, Settings, Workers, measure_with};
 
 /// The pairs of fits that one matrix product mixes.
 const PAIRS_AT_A_TIME: usize = 12;
+const FEW_SHARES: usize = 4;
 
 /// What to measure of some units.
 pub(super) struct Pairs<'a> {
@@ -43,8 +44,14 @@ impl Pairs<'_> {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         rng.set_stream(1);
         let mut draw = |()| {
-            let multiples = (0..shares).map(|_| widening * rng.sample::<f64, _>(StandardNormal));
-            Vec::from_iter(std::iter::once(1.0).chain(multiples))
+            let mut multiples = Array1::from_shape_fn(shares, |_| rng.sample(StandardNormal));
+            // The influences add up to a multiple of a − b, whose product with a grows with the
+            // units and is no error. Only a half with few shares needs that degree of freedom.
+            if shares >= FEW_SHARES {
+                let (count, total): (f64, f64) = (shares as f64, multiples.sum());
+                multiples = (multiples - total / count) * (count / (count - 1.0)).sqrt();
+            }
+            Vec::from_iter(std::iter::once(1.0).chain(multiples * widening))
         };
         let pairs: Vec<_> = (0..count).map(|_| [(); 2].map(&mut draw)).collect();
         self.measure(&Vec::from_iter(tables), &pairs, workers)

@@ -21,8 +21,9 @@ const RUNGS: usize = 36;
 /// For one to three coordinates, the rung that is always reached, since slow functions may explain
 /// nothing of a fast signal.
 const ALWAYS_TRIED: [usize; 3] = [20, 11, 8];
-/// The smoothest fit. It still shows noise, so that its intervals have a width.
-const LOWEST: usize = 2;
+/// The best predictor flattens its slopes, which would make the metric 5 to 30% too small. A fit is at
+/// least this many rungs rougher, and the two halves cancel the noise that this lets in.
+const UNDERSMOOTHING: usize = 2;
 /// A better prediction counts up to this many rungs past the finest detail that is seen.
 const TRUSTED: usize = 3;
 
@@ -155,7 +156,7 @@ impl<'a, 't> Ladder<'a, 't> {
         });
         let evidence = Evidence::new(&self.details, &white, self.sharing);
         let (rungs, errors) = (vec![0; data.units()], Array1::zeros(data.units()));
-        let mut choice = Choice { rungs, errors, highest: LOWEST };
+        let mut choice = Choice { rungs, errors, highest: 0 };
         for class in evidence.classes() {
             let (seen, needed) = evidence.reach(&class);
             let (mut best, mut least) = (0, f64::INFINITY);
@@ -166,8 +167,8 @@ impl<'a, 't> Ladder<'a, 't> {
                     (best, least) = (n, error);
                 }
             }
-            // The best predictor flattens its slopes. And no class is smoother than the one before.
-            choice.highest = choice.highest.max(needed).max(best + 1).min(RUNGS);
+            // No class is smoother than the one before.
+            choice.highest = choice.highest.max(needed).max(best + UNDERSMOOTHING).min(RUNGS);
             for unit in class {
                 choice.rungs[unit] = choice.highest.min(top);
                 choice.errors[unit] = self.rungs[best].errors[unit];

@@ -95,6 +95,14 @@ def removable(s, rng):
     return s("Tanh", dense(s, rng, s("Concat", "x", *parts, axis=1), (6, 5)))
 
 
+def rectified(s, rng):
+    """A chaotic recurrence through ReLU, in which rounding sends units to the wrong side."""
+    x, weights = dense(s, rng, "x", (2, 8)), s.constant(rng.normal(size=(8, 8)))
+    for _ in range(rng.integers(8, 24)):
+        x = s("Add", s("Sin", s("Relu", s("MatMul", x, weights))), s("Mul", x, 0.5))
+    return x
+
+
 def guarded(s, rng):
     """A normalisation whose variance is a difference of large numbers, and is kept above zero."""
     x = s("Add", s("Tanh", dense(s, rng, "x", (2, 8))), 10 ** rng.uniform(0, 2.5))
@@ -148,7 +156,7 @@ def outcomes(kind, seed, grid=6):
         yield dtype, (layer.status.ravel() == 0, is_right, error <= layer.curvature_error.ravel())
 
 
-@pytest.mark.parametrize("kind", [deep, saturated, tied, removable, guarded])
+@pytest.mark.parametrize("kind", [deep, rectified, saturated, tied, removable, guarded])
 def test_no_unmarked_number_is_wrong(kind):
     runs = [dict(outcomes(kind, seed)) for seed in range(6)]
     for dtype, least_unmarked in [("float64", 0.8), ("float32", 0.3)]:

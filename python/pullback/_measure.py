@@ -66,7 +66,7 @@ def measure(
             large ones the type of the weights, unless float32 loses too many digits.
         curvature: False measures the metric alone, which is faster and allows 64 coordinates.
         scale: Average curvature under a Gaussian of this width in coordinate units; 0 is
-            pointwise. The default is six cells behind a kink such as ReLU, and 0 elsewhere.
+            pointwise. The default is six cells or more behind a kink such as ReLU, else 0.
         fields: Any of "christoffel", "ricci" and "riemann", to compute as well.
         ambient: "fisher" measures the last layer, which holds logits or probabilities, by the
             change of prediction. "fisher-sigmoid" does so for independent labels.

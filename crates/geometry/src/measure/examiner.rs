@@ -44,8 +44,11 @@ impl<'a> Examiner<'a> {
     ) -> Vec<Vec<Gauges<f64>>> {
         let points = inputs.len() / self.compiled.request.streams.coordinates;
         let mut layers = vec![vec![Gauges::default(); points]; self.compiled.pipeline.taps.len()];
+        // Seeds are spread over all bits, so that their runs have nothing in common.
         match seed {
-            Some(seed) => self.workspace.start_jittered(inputs, seed),
+            Some(seed) => {
+                self.workspace.start_jittered(inputs, seed.wrapping_mul(0x243F_6A88_85A3_08D3))
+            }
             None => self.workspace.start(inputs),
         }
         self.suspects.fill(1.0);

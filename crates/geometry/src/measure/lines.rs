@@ -31,7 +31,7 @@ impl Lines {
         let (points, mut lines) = (grid.iter().product::<usize>(), Self::default());
         for (axis, &cells) in grid.iter().enumerate().filter(|(_, cells)| **cells > 1) {
             let (period, all) = (grid[axis + 1..].iter().product::<usize>(), points / cells);
-            let count = (STATIONS / cells).max(FEWEST_LINES).min(all);
+            let count = (STATIONS / cells).min(all / 4).max(FEWEST_LINES).min(all);
             for n in 0..count {
                 let place = n as f64 + ((n + 1) as f64 * std::f64::consts::GOLDEN_RATIO).fract();
                 let line = (place * all as f64 / count as f64) as usize;

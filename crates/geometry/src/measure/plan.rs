@@ -7,7 +7,7 @@ use pullback_jet::{Program, Streams};
 
 use super::compiled::{Compiled, Request};
 use super::lines::Lines;
-use super::resolution::WINDOW_CELLS;
+use super::resolution::default_width;
 use super::{Assembly, Settings};
 use crate::resources::ensure_memory;
 use crate::{
@@ -185,12 +185,9 @@ impl Measurement {
     }
 }
 
-/// A few cells along each coordinate, if the curvature of a surface is measured on a grid.
+/// The window for a layer with kinks, if the curvature of a surface is measured on a grid.
 fn default_scale(settings: &Settings, coordinates: &[Coordinate]) -> Option<Vec<f64>> {
     let grid =
         settings.sampling.grid().filter(|_| settings.curvature && settings.is_surface_on_grid())?;
-    let width = |(coordinate, &cells): (&Coordinate, &usize)| {
-        WINDOW_CELLS * coordinate.length() / cells as f64
-    };
-    Some(coordinates.iter().zip(grid).map(width).collect())
+    Some(coordinates.iter().zip(grid).map(|(c, &cells)| default_width(c, cells)).collect())
 }

@@ -21,8 +21,12 @@ const ALLOWED_SHARE_WITH_KINKS: f64 = 0.25;
 const FOLD_LENGTH: f64 = 0.5;
 /// The most points that are ever advised.
 const MOST_ADVISED: f64 = (1 << 24) as f64;
-/// The cells that a window gets by default.
-pub(super) const WINDOW_CELLS: f64 = 6.0;
+
+/// The default width of a window: six cells, and more on a grid of over 128. A window that shrank
+/// with the cells would only hold more sampling error.
+pub(super) fn default_width(coordinate: &Coordinate, cells: usize) -> f64 {
+    6.0 * (cells as f64 / 128.0).sqrt().max(1.0) * coordinate.length() / cells as f64
+}
 
 /// One point out of every `stride`, at a scrambled place, so that no pattern of the layer hides.
 #[derive(Clone, Copy)]
@@ -163,7 +167,7 @@ impl Predictions<'_> {
             .map(|axis| grid[axis] * if excess(axis) > 1.0 { refinement(excess(axis)) } else { 1 })
             .collect();
 
-        let width = |axis: usize| WINDOW_CELLS * coordinates[axis].length() / grid[axis] as f64;
+        let width = |axis: usize| default_width(&coordinates[axis], grid[axis]);
         let only_folds =
             k == 2 && layer.scale.is_none() && excesses.iter().all(|(metric, _)| *metric <= 1.0);
         Verdict {

@@ -26,7 +26,7 @@ pub struct Settings {
     pub curvature: bool,
     /// The standard deviation of the Gaussian window that curvature is averaged under, in
     /// coordinate units: one number, or one for each coordinate. Zero gives pointwise values. The
-    /// default is six cells for kinked layers, and zero for the others.
+    /// default is six cells for kinked layers, or more on a grid of over 128, and zero for the others.
     pub scale: Option<Vec<f64>>,
     /// Fields to compute on request: [`Field::Christoffel`], [`Field::Ricci`], [`Field::Riemann`].
     pub fields: Vec<Field>,

@@ -12,9 +12,6 @@ use super::{Assembly, Measurement};
 use crate::point::Gauges;
 use crate::{Result, Status, Workers};
 
-/// The seeds of the jittered runs that judge a point in doubt.
-const SEEDS: [u64; 3] = [0x243F_6A88_85A3_08D3, 0x1319_8A2E_0370_7344, 0xA409_3822_299F_31D0];
-
 /// What is done with each task once its points are there.
 type Finished<'a> = &'a (dyn Fn(&Task) -> Result<()> + Sync);
 
@@ -127,7 +124,7 @@ impl Block<'_, '_> {
             }
         }
 
-        self.judge(examiner, &in_doubt);
+        self.judge(examiner, in_doubt);
         self.find_jumps(examiner, &newly_kinked);
         for (layer, point) in newly_kinked {
             let part = &mut self.parts[layer];
@@ -136,15 +133,18 @@ impl Block<'_, '_> {
     }
 
     /// Judges the points in doubt, each given with its layer, by runs whose rounding is disturbed.
-    fn judge(&mut self, examiner: &mut Examiner, in_doubt: &[(usize, usize, Gauges<f64>)]) {
-        if in_doubt.is_empty() {
-            return;
-        }
-        let runs = SEEDS.map(|seed| examiner.gauges(self.inputs, Some(seed), |_, _| ()));
-        for &(layer, point, ref plain) in in_doubt {
-            let jittered = runs.each_ref().map(|run| run[layer][point]);
-            let verdict = examiner.compiled.findings.sensitivities[layer].judge(plain, &jittered);
-            self.parts[layer].revise(self.points.start + point, verdict);
+    fn judge(&mut self, examiner: &mut Examiner, mut in_doubt: Vec<(usize, usize, Gauges<f64>)>) {
+        let mut runs = Vec::new();
+        while !in_doubt.is_empty() {
+            runs.push(examiner.gauges(self.inputs, Some(runs.len() as u64), |_, _| ()));
+            in_doubt.retain(|&(layer, point, ref plain)| {
+                let jittered: Vec<_> = runs.iter().map(|run| run[layer][point]).collect();
+                let verdict =
+                    examiner.compiled.findings.sensitivities[layer].judge(plain, &jittered);
+                verdict
+                    .map(|verdict| self.parts[layer].revise(self.points.start + point, verdict))
+                    .is_none()
+            });
         }
     }
 

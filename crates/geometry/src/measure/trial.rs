@@ -41,7 +41,7 @@ struct Seen {
     /// The gauges as (layer, point), from a plain and from a jittered run.
     runs: [Vec<Vec<Gauges<f64>>>; 2],
     /// For each layer.
-    noise: Vec<(f64, Precision)>,
+    noise: Vec<f64>,
     /// For each lookout.
     ranges: Vec<(f64, f64)>,
 }
@@ -73,11 +73,10 @@ impl Findings {
         workers.run("trying", operations, blocks.zip(&mut seen), |queue| {
             let mut examiner = Examiner::new(compiled, coordinates, queue.stop)?;
             for (inputs, Seen { runs, noise, ranges }) in queue {
-                (*noise, *ranges) =
-                    (vec![(0.0, pipeline.precision); layers], vec![EMPTY; lookouts.len()]);
+                (*noise, *ranges) = (vec![0.0; layers], vec![EMPTY; lookouts.len()]);
                 runs[0] =
                     examiner.gauges(inputs, None, |tap, jets| match tap.checked_sub(layers) {
-                        None => noise[tap] = (jets.noise(), jets.precision()),
+                        None => noise[tap] = jets.noise(),
                         Some(n) => {
                             for point in 0..inputs.len() / k {
                                 ranges[n] = lookouts[n].widen(ranges[n], jets, point);
@@ -94,12 +93,12 @@ impl Findings {
             let [plain, jittered] = [0, 1].map(|run| {
                 Vec::from_iter(seen.iter().flat_map(|seen| seen.runs[run][layer].clone()))
             });
-            let (noise, precision) = seen[0].noise[layer];
+            let (noise, node) = (seen[0].noise[layer], &pipeline.graph[pipeline.taps[layer]]);
             let gains = std::array::from_fn(|gauge| gain(gauge, &plain, &jittered));
             let sensitivity =
-                Sensitivity::new(precision, noise, gains, typical(&plain, &jittered, coordinates));
+                Sensitivity::new(node, noise, gains, typical(&plain, &jittered, coordinates));
             let troubled = plain.iter().filter(|point| is_troubled(point, &sensitivity));
-            findings.needs_float64 |= precision == Precision::Float32
+            findings.needs_float64 |= node.precision == Precision::Float32
                 && troubled.count() as f64 > DOUBTFUL_SHARE * count as f64;
             findings.sensitivities.push(sensitivity);
             findings.traces.push(plain.iter().map(|point| point.values[TRACE]).collect());

@@ -3,7 +3,7 @@
 //! A cheap model of rounding, scaled to the layer by a trial, clears most points. The others are
 //! computed again with their rounding disturbed, and judged by how far their numbers move.
 
-use pullback_jet::Precision;
+use pullback_jet::{Node, Precision};
 
 use super::Doubles;
 use crate::Status;
@@ -17,6 +17,9 @@ pub(crate) const CURVATURE: usize = 2;
 /// |gⁱʲ IIᵢⱼ|
 pub(crate) const BEND: usize = 3;
 pub(crate) const GAUGES: usize = 4;
+/// The jittered runs that judge a point.
+const FEWEST_RUNS: usize = 3;
+const MOST_RUNS: usize = 8;
 
 /// The gauges at a point, or at a vector of points.
 #[derive(Debug, Clone, Copy, Default)]
@@ -60,16 +63,15 @@ impl Sensitivity {
     };
 
     /// `typical` is the size that each gauge has in the layer. For K, that is its own curvature.
-    pub fn new(
-        precision: Precision,
-        noise: f64,
-        gains: [f64; GAUGES],
-        typical: [f64; GAUGES],
-    ) -> Self {
-        let tolerance = if precision == Precision::Float64 { 1e-6 } else { 1e-2 };
+    pub fn new(layer: &Node, noise: f64, gains: [f64; GAUGES], typical: [f64; GAUGES]) -> Self {
+        let tolerance = if layer.precision == Precision::Float64 { 1e-6 } else { 1e-2 };
         // Where errors are amplified, they are amplified far more at some points than at others.
-        let alarms =
-            gains.map(|gain| (gain * (gain / 16.0).clamp(1.0, 100.0) / tolerance).min(f64::MAX));
+        // Less so for a float32 metric behind kinks, whose gain is from units that change sides.
+        let has_flips = layer.kinked && layer.precision == Precision::Float32;
+        let alarms = std::array::from_fn(|gauge| {
+            let most = if has_flips && gauge <= LEAST { 3.0 } else { 100.0 };
+            (gains[gauge] * (gains[gauge] / 16.0).clamp(1.0, most) / tolerance).min(f64::MAX)
+        });
         // A direction that is squeezed must keep its own digits.
         let mut floors = typical;
         floors[LEAST] = 0.0;
@@ -98,25 +100,33 @@ impl Sensitivity {
             | (status.equals(zero) & (alarming[LEAST] | alarming[CURVATURE] | alarming[BEND]))
     }
 
-    /// The verdict on a point, from the same point in some jittered runs.
-    pub fn judge(&self, plain: &Gauges<f64>, jittered: &[Gauges<f64>]) -> Verdict {
+    /// The verdict on a point, from the same point in some jittered runs, unless it needs more.
+    pub fn judge(&self, plain: &Gauges<f64>, jittered: &[Gauges<f64>]) -> Option<Verdict> {
         let errors: [f64; GAUGES] = std::array::from_fn(|gauge| {
             let squares =
                 jittered.iter().map(|other| (other.values[gauge] - plain.values[gauge]).powi(2));
             (squares.sum::<f64>() / jittered.len() as f64).sqrt()
         });
-        let holds = |gauge: usize| {
-            errors[gauge] <= self.tolerance * plain.values[gauge].abs().max(self.floors[gauge])
+        let is_within = |share: f64, gauge: usize| {
+            errors[gauge]
+                <= share * self.tolerance * plain.values[gauge].abs().max(self.floors[gauge])
         };
         let status = Status::ALL[plain.status as usize];
-        let has_metric = holds(TRACE) || status == Status::Overflow;
+        let has_metric = is_within(1.0, TRACE) || status == Status::Overflow;
         let status = match status {
             _ if !has_metric => Status::Rounding,
             Status::Ok if errors[LEAST] >= plain.values[LEAST] => Status::Singular,
-            Status::Ok if !(0..GAUGES).all(holds) => Status::Rounding,
+            Status::Ok if !(0..GAUGES).all(|gauge| is_within(1.0, gauge)) => Status::Rounding,
             status => status,
         };
-        Verdict { status, has_metric, curvature_error: errors[CURVATURE] + plain.late_error }
+        // A few runs can agree by chance, so a point that barely passes gets more.
+        let barely_passes = status == Status::Ok && !(0..GAUGES).all(|gauge| is_within(0.1, gauge));
+        let curvature_error = errors[CURVATURE] + plain.late_error;
+        (jittered.len() >= if barely_passes { MOST_RUNS } else { FEWEST_RUNS }).then_some(Verdict {
+            status,
+            has_metric,
+            curvature_error,
+        })
     }
 }
 

@@ -26,6 +26,16 @@ def test_single_points_and_batches():
     assert_allclose(plane.distance_field(p, 6), np.linalg.norm(points - p, axis=2), rtol=2e-3)
 
 
+def test_a_local_minimum_says_so(tmp_path):
+    assert not pb.Representation(None, pb.manifolds.plane()).geodesic([0, 0], [1, 1]).local
+    box = tmp_path / "box.toml"
+    box.write_text("".join(f"coordinates.{name}.interval = [0, 1]\n" for name in "abcd"))
+    assert pb.Representation(None, pb.manifolds.load(box)).geodesic([0] * 4, [1] * 4).local
+    ends = ["--from", "0,0,0,0", "--to", "1,1,1,1"]
+    assert "local minimum" in command("geodesic", "--manifold", box, *ends, "-o", tmp_path).stdout
+    assert np.load(tmp_path / "geodesic.npz")["local"]
+
+
 def test_a_curve_takes_plain_numbers():
     circle = pb.Representation(None, pb.manifolds.circle())
     assert circle.distance(0.2, 6) == pytest.approx(2 * np.pi - 5.8)

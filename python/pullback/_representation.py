@@ -35,11 +35,14 @@ class Geodesic:
         length: Its length in the layer.
         error: An estimate of the error in the length.
         converged: Whether the error is at most 1e-4 of the length.
+        local: Whether it is only known to be shorter than the paths near it. That is so with more
+            than three coordinates, and where the search of the whole chart proved too coarse.
     """
 
     def __init__(self, native: _native.Geodesic, representation: "Representation") -> None:
         self._native, self._representation = native, representation
         self.length, self.error, self.converged = native.outcome()
+        self.local = native.local
 
     @cached_property
     def points(self) -> Array:
@@ -117,7 +120,10 @@ class Representation:
         return self._paired(paths, p, q)
 
     def distance(self, p: ArrayLike, q: ArrayLike) -> Any:
-        """The length of the shortest path, or NaN if it does not converge."""
+        """The length of the shortest path, or NaN if it does not converge.
+
+        `geodesic` also tells whether that path is only a local minimum.
+        """
         return self._paired(self._native.distances, p, q)
 
     def distance_matrix(self, points: ArrayLike, *, tolerance: float | None = None) -> Array:
@@ -139,7 +145,10 @@ class Representation:
         return self._paired(self._native.exp, p, v)
 
     def log(self, p: ArrayLike, q: ArrayLike) -> Any:
-        """The velocity at p of the shortest path to q. It is as long as the path."""
+        """The velocity at p of the shortest path to q. It is as long as the path.
+
+        It is NaN if `exp` would not lead to q, as where the path passes a corner between kinks.
+        """
         return self._paired(self._native.log, p, q)
 
     def transport(self, p: ArrayLike, v: ArrayLike, along: "Geodesic | ArrayLike") -> Any:

@@ -59,6 +59,25 @@ impl Chart<'_> {
         points.clone().zip(points.skip(1)).map(|(a, b)| self.separation(a, b)).collect()
     }
 
+    /// A polyline of as many nodes with its sharp turns back cut off, if it has any.
+    pub fn without_hairpins(self, nodes: &[f64]) -> Option<Vec<f64>> {
+        let (k, mut kept) = (self.dimension(), Vec::<&[f64]>::new());
+        for node in nodes.chunks(k) {
+            while let [.., before, at] = kept[..] {
+                let [a, b, c] =
+                    [(before, at), (at, node), (before, node)].map(|(p, q)| self.separation(p, q));
+                // By the law of cosines, the turn is of more than 120°.
+                if c * c >= a * a + b * b - a * b {
+                    break;
+                }
+                kept.pop();
+            }
+            kept.push(node);
+        }
+        let (cut, segments) = (kept.concat(), nodes.len() / k - 1);
+        (cut.len() < nodes.len()).then(|| along(&cut, &self.spacings(&cut), even_shares(segments)))
+    }
+
     /// Whether a point is finite and, to within a share of each range, inside the intervals.
     pub fn holds(self, point: &[f64], slack: f64) -> bool {
         self.0.iter().zip(point).all(|(c, &x)| {

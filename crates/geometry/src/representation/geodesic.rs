@@ -13,12 +13,13 @@ pub struct Geodesic {
     length: f64,
     error: f64,
     converged: bool,
+    local: bool,
 }
 
 impl Geodesic {
     pub(super) fn new(path: Path) -> Self {
-        let Path { nodes, chords, length, error, converged } = path;
-        Self { points: rows(chords.len() + 1, nodes), chords, length, error, converged }
+        let Path { nodes, chords, length, error, converged, local } = path;
+        Self { points: rows(chords.len() + 1, nodes), chords, length, error, converged, local }
     }
 
     /// Points along it, one to a row. They run on past a seam without a jump, so the last may
@@ -42,6 +43,12 @@ impl Geodesic {
         self.converged
     }
 
+    /// Whether it is only known to be shorter than the paths near it. That is so with more than
+    /// three coordinates, and where the search of the whole chart proved too coarse for the layer.
+    pub fn local(&self) -> bool {
+        self.local
+    }
+
     /// At least two points, from its start to its end at equal distances in the layer.
     pub fn evenly_spaced(&self, count: usize) -> Array2<f64> {
         let count = count.max(2);
@@ -57,7 +64,8 @@ impl std::fmt::Display for Geodesic {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let rounded = format!("{:.6e}", self.length).parse().unwrap_or(self.length);
         let verdict = if self.converged { "converged" } else { "not converged" };
-        write!(formatter, "length {rounded:?} ± {:.0e}, {verdict}", self.error)
+        let scope = if self.local { ", a local minimum" } else { "" };
+        write!(formatter, "length {rounded:?} ± {:.0e}, {verdict}{scope}", self.error)
     }
 }
 

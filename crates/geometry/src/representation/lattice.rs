@@ -7,14 +7,10 @@ use pullback_jet::{pair_count, pair_index};
 
 use super::chart::{Chart, Vector, vector};
 use super::probe::squared_norm;
+use super::stencil::{self, Cells, MAX_LATTICE_DIMENSION, extent, offsets, reduced_basis};
 use crate::Coordinate;
 
-/// The most coordinates for which there is a lattice.
-pub(super) const MAX_LATTICE_DIMENSION: usize = 3;
 const NONE: u32 = u32::MAX;
-
-/// A position or an offset, in cells.
-type Cells = [i32; MAX_LATTICE_DIMENSION];
 
 /// Vertices at the centres of equal cells, each joined to those within a few cells of it. None is
 /// on the end of an interval: a route through a pole would stick there.
@@ -30,6 +26,10 @@ pub(super) struct Lattice {
     /// For each vertex, where its edges lead and how long they are. The shortest offsets are first.
     edges: Vec<(u32, f32)>,
     degree: usize,
+    /// For each vertex, any longer edges along the valleys of a sheared metric.
+    shortcuts: Vec<Vec<(u32, f32)>>,
+    /// The packed metric, averaged over the chart.
+    pub mean_metric: Vec<f64>,
     anisotropic: bool,
 }
 
@@ -40,12 +40,14 @@ pub(super) struct Tree {
     parents: Vec<u32>,
 }
 
-/// All offsets of at most `reach` cells along each of k coordinates.
-fn offsets(k: usize, reach: i32) -> impl Iterator<Item = Cells> {
-    let side = 2 * reach + 1;
-    (0..side.pow(k as u32)).map(move |n| {
-        std::array::from_fn(|i| if i < k { n / side.pow(i as u32) % side - reach } else { 0 })
-    })
+/// The mean of those packed metrics that are finite.
+pub(super) fn mean_metric<'a>(metrics: impl Iterator<Item = &'a [f64]>, k: usize) -> Vec<f64> {
+    let (mut sum, mut count) = (vec![0.0; pair_count(k)], 0.0);
+    for metric in metrics.filter(|metric| metric.iter().all(|x| x.is_finite())) {
+        sum.iter_mut().zip(metric).for_each(|(sum, x)| *sum += x);
+        count += 1.0;
+    }
+    sum.into_iter().map(|sum| sum / count).collect()
 }
 
 impl Lattice {
@@ -54,11 +56,13 @@ impl Lattice {
         let mut lattice = Self {
             coordinates: coordinates.to_vec(),
             cells,
-            metrics,
             unit: 1.0,
             positions: Vec::new(),
             edges: Vec::new(),
             degree: 0,
+            shortcuts: Vec::new(),
+            mean_metric: mean_metric(metrics.chunks(pair_count(k)), k),
+            metrics,
             anisotropic: false,
         };
         let speeds: Vec<_> = lattice.speeds().filter(|speed| speed.is_normal()).collect();
@@ -78,10 +82,7 @@ impl Lattice {
 
         // On a surface, 32 directions keep routes within 1.3% of straight where it is isotropic.
         let reach = if k == 2 { 3 } else { 1 };
-        let is_primitive = |o: &Cells| (2..=3).all(|factor| o.iter().any(|n| n % factor != 0));
-        let mut forward: Vec<_> =
-            offsets(k, reach).filter(|o| *o > Cells::default() && is_primitive(o)).collect();
-        forward.sort_by_key(|o| o.iter().map(|n| n * n).sum::<i32>());
+        let forward = stencil::forward(k, reach);
         lattice.degree = 2 * forward.len();
         let mut edges = vec![(0, f32::INFINITY); lattice.positions.len() * lattice.degree];
         for (vertex, &position) in lattice.positions.iter().enumerate() {
@@ -101,7 +102,42 @@ impl Lattice {
         };
         let anisotropic =
             edges.chunks(lattice.degree).filter(lopsided).count() > lattice.vertices() / 8;
-        Self { edges, anisotropic, ..lattice }
+        Self { edges, anisotropic, shortcuts: lattice.shortcuts(reach), ..lattice }
+    }
+
+    /// The edges past some reach that lead to a vertex's neighbours in its own reduced basis.
+    fn shortcuts(&self, beyond: i32) -> Vec<Vec<(u32, f32)>> {
+        let (k, side) = (self.coordinates.len(), 2 * self.cells);
+        // Half a period or more would be taken for a step the other way.
+        let (reach, neighbours) = ((self.cells as i32 / 2 - 1).min(12), stencil::forward(k, 1));
+        let cell = vector(k, |i| self.coordinates[i].length() / self.cells as f64);
+        let mut shortcuts = vec![Vec::new(); self.vertices()];
+        for (vertex, &position) in self.positions.iter().enumerate() {
+            let sample = position[..k].iter().fold(0, |index, &n| index * side + 2 * n as usize);
+            let metric = &self.metrics[sample * pair_count(k)..];
+            let basis =
+                reduced_basis(k, reach, |i, j| metric[pair_index(i, j)] * cell[i] * cell[j]);
+            for steps in &neighbours {
+                let offset = std::array::from_fn(|i| (0..k).map(|j| steps[j] * basis[j][i]).sum());
+                if (beyond + 1..=reach).contains(&extent(offset)) {
+                    for offset in [offset, offset.map(|n| -n)] {
+                        let Some(other) = self.vertex(position, offset) else { continue };
+                        if shortcuts[vertex].iter().all(|&(known, _)| known != other as u32) {
+                            let length =
+                                self.length(position.map(f64::from), offset.map(f64::from));
+                            shortcuts[vertex].push((other as u32, length));
+                            shortcuts[other].push((vertex as u32, length));
+                        }
+                    }
+                }
+            }
+        }
+        shortcuts
+    }
+
+    /// By what share its routes can be too long even where the metric is isotropic.
+    pub fn crookedness(&self) -> f64 {
+        [0.01, 0.01, 0.13][self.coordinates.len() - 1]
     }
 
     /// Whether much of the chart is stretched far more one way than another. Valleys are then
@@ -159,10 +195,11 @@ impl Lattice {
         let extent = step.iter().fold(0.0, |most, x| x.abs().max(most));
         let samples = ((2.0 * extent + 0.5) as usize).max(1);
         let change = vector(k, |i| step[i] * self.coordinates[i].length() / self.cells as f64);
-        let mut sum = 0.0;
+        // Rounding towards zero is quicker than rounding down, and the same far from zero.
+        let (mut sum, far) = (0.0, 64 * side);
         for t in (0..samples).map(|n| (n as f64 + 0.5) / samples as f64) {
             let sample = self.coordinates.iter().enumerate().fold(0, |index, (i, coordinate)| {
-                let n = (2.0 * (from[i] + t * step[i] + 0.5) + f64::from(side)) as i32 - side;
+                let n = (2.0 * (from[i] + t * step[i] + 0.5) + f64::from(far)) as i32 - far;
                 let inside = match coordinate.periodic && !(0..side).contains(&n) {
                     true => n.rem_euclid(side),
                     false => n.clamp(0, side - 1),
@@ -177,14 +214,26 @@ impl Lattice {
         if length.is_nan() { f32::INFINITY } else { length as f32 }
     }
 
-    /// The vertices around a point, with their distances from it.
-    fn around(&self, point: &[f64]) -> impl Iterator<Item = (usize, f32)> {
+    /// The length of the straight line that takes a step from a point.
+    pub fn line(&self, from: &[f64], step: &[f64]) -> f64 {
+        let cells = |i: usize| step[i] / self.coordinates[i].length() * self.cells as f64;
+        let step = std::array::from_fn(|i| if i < from.len() { cells(i) } else { 0.0 });
+        f64::from(self.length(self.in_cells(from), step)) * self.unit
+    }
+
+    fn in_cells(&self, point: &[f64]) -> [f64; MAX_LATTICE_DIMENSION] {
         let mut at = [0.0; MAX_LATTICE_DIMENSION];
         for (i, coordinate) in self.coordinates.iter().enumerate() {
             at[i] = (coordinate.wrap(point[i]) - coordinate.low) / coordinate.length()
                 * self.cells as f64
                 - 0.5;
         }
+        at
+    }
+
+    /// The vertices around a point, with their distances from it.
+    fn around(&self, point: &[f64]) -> impl Iterator<Item = (usize, f32)> {
+        let at = self.in_cells(point);
         let nearest = at.map(|x| x.round() as i32);
         offsets(point.len(), if point.len() == 2 { 2 } else { 1 }).filter_map(move |offset| {
             let step = std::array::from_fn(|i| f64::from(nearest[i] + offset[i]) - at[i]);
@@ -208,7 +257,8 @@ impl Lattice {
             if distance > distances[vertex] {
                 continue;
             }
-            for &(other, length) in &self.edges[vertex * self.degree..][..self.degree] {
+            let edges = &self.edges[vertex * self.degree..][..self.degree];
+            for &(other, length) in edges.iter().chain(&self.shortcuts[vertex]) {
                 let (other, distance) = (other as usize, distance + length);
                 if distance < distances[other] && admits(other, distance) {
                     (distances[other], parents[other]) = (distance, vertex as u32);

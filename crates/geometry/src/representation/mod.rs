@@ -1,7 +1,7 @@
 //! One layer as a Riemannian manifold: shortest paths, distances, exp, log and transport.
 //!
 //! A shortest path is found in three steps. A graph over the whole chart proposes routes
-//! (`lattice`, `search`). Newton's method pulls each taut (`relax`). Halving its segments until
+//! (`lattice`, `windings`, `search`). Newton's method pulls each taut (`relax`). Halving its segments until
 //! the length settles gives the distance and its error (`path`).
 
 mod chart;
@@ -15,21 +15,24 @@ mod probe;
 mod relax;
 mod search;
 mod shoot;
+mod stencil;
 mod tangents;
 mod transport;
+mod windings;
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use chart::{Chart, MAX_DIMENSION};
 pub use geodesic::Geodesic;
-use lattice::{Lattice, MAX_LATTICE_DIMENSION};
+use lattice::Lattice;
 use ndarray::{ArrayD, ArrayView2};
 use path::Refiner;
 pub use portrait::Portrait;
 use probe::Probe;
 use pullback_jet::{Precision, Program, Streams, pair_count};
 use search::Search;
+use stencil::MAX_LATTICE_DIMENSION;
 pub use tangents::Along;
 
 use crate::resources::ensure_memory;
@@ -136,6 +139,12 @@ impl Representation {
         }
     }
 
+    /// Whether every path is a [local](Geodesic::local) minimum, since there are too many
+    /// coordinates to search the whole chart.
+    pub fn is_local(&self) -> bool {
+        self.manifold.dimension() > MAX_LATTICE_DIMENSION
+    }
+
     /// The model's inputs at some points, along the first axis.
     pub fn inputs(&self, points: ArrayView2<f64>) -> Result<ArrayD<f64>> {
         let inputs =
@@ -176,7 +185,7 @@ impl Representation {
     fn search<'a>(&'a self, stop: &'a AtomicBool) -> Result<Search<'a>> {
         let refiner =
             Refiner { probe: self.probe(stop)?, chart: self.chart(), kinked: self.is_kinked() };
-        Ok(Search { refiner, lattice: self.lattice.get() })
+        Ok(Search::new(refiner, self.lattice.get()))
     }
 
     /// Builds the lattice, if there is to be one and it is not there yet.
@@ -184,11 +193,11 @@ impl Representation {
         let k = self.manifold.dimension();
         let bytes = self.program.workspace_bytes() * workers.threads();
         ensure_memory(bytes as f64, "this layer", |_| "use fewer threads, or float32".into())?;
-        if k > MAX_LATTICE_DIMENSION || self.lattice.get().is_some() {
+        if self.is_local() || self.lattice.get().is_some() {
             return Ok(());
         }
         let affordable = self.affordable_samples(k) / 2;
-        let [usual, finest] = [[256, 4096], [64, 128], [16, 16]][k - 1];
+        let [usual, finest] = [[256, 4096], [64, 128], [16, 32]][k - 1];
         let mut lattice =
             self.survey(self.settings.search_grid.unwrap_or(affordable.clamp(8, usual)), workers)?;
         while self.settings.search_grid.is_none()

@@ -26,16 +26,28 @@ pub(super) struct Path {
     /// An estimate of the error in the length.
     pub error: f64,
     pub converged: bool,
+    /// Whether a shorter path may lie elsewhere, since no search has ruled that out.
+    pub local: bool,
 }
 
 impl Path {
     pub fn at_rest(point: &[f64]) -> Self {
-        Self { nodes: point.repeat(2), chords: vec![0.0], length: 0.0, error: 0.0, converged: true }
+        let (nodes, chords) = (point.repeat(2), vec![0.0]);
+        Self { nodes, chords, length: 0.0, error: 0.0, converged: true, local: false }
     }
 
     /// The length, with a path through an overflow counted as endless.
     pub fn rank(&self) -> f64 {
         if self.length.is_nan() { f64::INFINITY } else { self.length }
+    }
+
+    pub fn end(&self, chart: Chart) -> &[f64] {
+        &self.nodes[self.nodes.len() - chart.dimension()..]
+    }
+
+    /// Whether it ends at a point, and not whole periods from it.
+    pub fn ends_at(&self, point: &[f64], chart: Chart) -> bool {
+        chart.separation(self.end(chart), point) < 0.5
     }
 
     /// Whether two paths have settled in the same valley.
@@ -96,15 +108,22 @@ impl Refiner<'_> {
         let k = self.chart.dimension();
         let given = nodes.len() / k;
         let most = if k == 1 { MAX_CURVE_SEGMENTS } else { MAX_SEGMENTS };
-        // Halving divides the shortfall by four, or by two where chords cut across kinks that
-        // are not unfolded.
-        let gain = if self.kinked && k != 2 { 1.0 } else { 3.0 };
+        // Halving divides the shortfall by four, or by two where chords cut across the kinks of a
+        // curve, which are not unfolded.
+        let gain = if self.kinked && k == 1 { 1.0 } else { 3.0 };
         let (mut coarser_sum, mut coarser_length) = (None, None);
         let (mut coarser_error, mut halved) = (f64::INFINITY, true);
         loop {
             let floor = 8.0 / ((nodes.len() / k - 1) as f64).powi(2);
-            let (Relaxed { chords, sum, slack, .. }, spread) =
-                self.settle(&mut nodes, floor, tolerance)?;
+            let (mut relaxed, mut spread) = self.settle(&mut nodes, floor, tolerance)?;
+            // Moving only across the path, nodes cannot undo a hairpin.
+            if let Some(mut cut) = self.chart.without_hairpins(&nodes) {
+                let (shorter, _) = self.settle(&mut cut, floor, tolerance)?;
+                if shorter.sum < relaxed.sum * (1.0 - tolerance) {
+                    (nodes, relaxed, spread) = (cut, shorter, true);
+                }
+            }
+            let Relaxed { chords, sum, slack, .. } = relaxed;
             let length = sum + coarser_sum.map_or(0.0, |coarser| (sum - coarser) / gain);
             // Two estimates may agree by chance, above all if the segments were not just halved.
             let doubt = if halved && !spread { 1.0 / 30.0 } else { 2.0 };
@@ -122,7 +141,8 @@ impl Refiner<'_> {
                 let length = if length.is_finite() { length.max(0.0) } else { f64::NAN };
                 let error = if settled { error } else { error.max(coarser_error / 2.0) };
                 let converged = error <= tolerance.max(ROUGH) * length;
-                return Ok(Path { nodes, chords: chords.lengths(), length, error, converged });
+                let chords = chords.lengths();
+                return Ok(Path { nodes, chords, length, error, converged, local: true });
             }
             (coarser_length, coarser_sum) = (coarser_sum.map(|_| length), Some(sum));
             coarser_error = error;
@@ -144,7 +164,7 @@ impl Refiner<'_> {
         loop {
             let evaluate = |nodes: &[f64]| {
                 let mut chords = self.probe.chords(nodes)?;
-                if self.kinked && self.chart.dimension() == 2 {
+                if self.kinked && self.chart.dimension() > 1 {
                     chords.unfold(nodes);
                 }
                 Ok(chords)

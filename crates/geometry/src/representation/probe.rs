@@ -22,7 +22,7 @@ pub(super) struct Probe<'a> {
 pub(super) struct Chords {
     streams: Streams,
     table: Vec<f64>,
-    unfoldings: Vec<Option<Unfolding>>,
+    unfoldings: Vec<Option<Box<Unfolding>>>,
 }
 
 /// The chord d = z(x₁) − z(x₀) of one segment. An `end` is 0 or 1.
@@ -51,14 +51,14 @@ impl Chords {
         Chord { streams: self.streams, row: &self.table[segment * width..][..width] }
     }
 
-    /// Unfolds the creases of a surface that the segments between some nodes cross.
+    /// Unfolds the creases that the segments between some nodes cross.
     pub fn unfold(&mut self, nodes: &[f64]) {
         let (streams, per_end) = (self.streams, per_end(self.streams));
-        self.unfoldings = unfoldings(self, nodes);
+        self.unfoldings = unfoldings(self, nodes, streams.coordinates);
         for (row, change) in self.table.chunks_mut(per_chord(streams)).zip(&self.unfoldings) {
             let Some(change) = change else { continue };
             row[0] += change.squared_length;
-            for (end, i) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+            for (end, i) in (0..2 * streams.coordinates).map(|n| (n % 2, n / 2)) {
                 row[end * per_end + streams.first(i)] += change.slopes[end][i];
             }
         }
@@ -66,7 +66,7 @@ impl Chords {
 
     /// How a segment has been unfolded, if it has.
     pub fn unfolding(&self, segment: usize) -> Option<&Unfolding> {
-        self.unfoldings.get(segment)?.as_ref()
+        self.unfoldings.get(segment)?.as_deref()
     }
 
     pub fn lengths(&self) -> Vec<f64> {

@@ -13,6 +13,7 @@ const MAX_STEPS: usize = 40;
 /// The range of the damping, beyond none at all.
 const LEAST_DAMPING: f64 = 1e-4;
 const MOST_DAMPING: f64 = 1e4;
+const CREEPING: f64 = 100.0;
 
 pub(super) struct Relaxed {
     /// The chords, before a last small step.
@@ -52,7 +53,20 @@ pub(super) fn relax(
         loop {
             if let Some(step) = model.step(nodes, damping) {
                 slack = step.gain * (1.0 + damping);
-                if slack <= tolerance * sum && least {
+                let is_stuck = slack <= tolerance * sum && least;
+                // On a saddle, such as the way over a round summit, no force moves the nodes, and
+                // near one the damping lets them only creep.
+                if is_stuck || damping >= CREEPING {
+                    for aside in model.steps_off_saddle(nodes, damping) {
+                        let moved = evaluate(&aside)?;
+                        let gain = value - objective.value(&aside, &moved);
+                        if gain > (2.0 * step.gain).max(0.1 * tolerance * sum) {
+                            (*nodes, chords) = (aside, moved);
+                            continue 'steps;
+                        }
+                    }
+                }
+                if is_stuck {
                     let trusted = damping == 0.0 && step.whole;
                     if trusted {
                         *nodes = step.nodes;
@@ -173,7 +187,8 @@ impl<'a> Objective<'a> {
                         let lengthwise = dot(u, &pulls[p]) * dot(v, &pulls[q]);
                         *damper.entry(row, column) += sign * tangents * inverse;
                         if let Some(unfolding) = chords.unfolding(segment).filter(|_| p != q) {
-                            tangents += dot(v, &unfolding.tangents.map(|row| dot(u, &row)));
+                            let [before, after] = &unfolding.tangents;
+                            tangents += dot(v, before) * dot(u, after);
                         }
                         *hessian.entry(row, column) +=
                             (sign * (tangents - lengthwise) + bend * bends) * inverse;
@@ -212,23 +227,61 @@ impl<'a> Objective<'a> {
 }
 
 impl Model<'_> {
+    fn solve(&self, damping: f64, forces: &[f64]) -> Option<Vec<f64>> {
+        self.hessian.plus(damping, &self.damper).solve(forces.to_vec())
+    }
+
     /// The damped Newton step, if the damping makes the model convex.
     fn step(&self, nodes: &[f64], damping: f64) -> Option<Step> {
+        let amounts = self.solve(damping, &self.descent)?;
+        let (nodes, whole) = self.moved(nodes, &self.moves(&amounts));
+        Some(Step { nodes, gain: dot(&amounts, &self.descent) / 2.0, whole })
+    }
+
+    /// Steps of a few sizes in the direction where the model curves down most, if there is one.
+    /// `convex` is a damping that makes the model convex.
+    fn steps_off_saddle(&self, nodes: &[f64], mut convex: f64) -> Vec<Vec<f64>> {
+        let mut concave = LEAST_DAMPING;
+        if convex <= concave || self.solve(concave, &self.descent).is_some() {
+            return Vec::new();
+        }
+        // At the damping where the matrix turns singular, any force moves the nodes that way.
+        let forces = Vec::from_iter((0..self.descent.len()).map(|n| 1.0 + (n as f64).sin()));
+        for _ in 0..20 {
+            let middle = (concave * convex).sqrt();
+            *if self.solve(middle, &forces).is_some() { &mut convex } else { &mut concave } =
+                middle;
+        }
+        let Some(amounts) = self.solve(convex, &forces) else { return Vec::new() };
+        let (moves, origin) = (self.moves(&amounts), Vector::default());
+        let sizes = moves.chunks(self.chart.dimension()).map(|m| self.chart.separation(&origin, m));
+        let whole = self.chart.spacings(nodes).iter().sum::<f64>() / sizes.fold(0.0, f64::max);
+        let whole = whole.copysign(dot(&amounts, &self.descent));
+        let step = |share: f64| Vec::from_iter(moves.iter().map(|x| x * share * whole));
+        [0.05, 0.005].map(|share| self.moved(nodes, &step(share)).0).into()
+    }
+
+    /// The move of each node, from its amounts along the free directions.
+    fn moves(&self, amounts: &[f64]) -> Vec<f64> {
         let k = self.chart.dimension();
-        let amounts = self.hessian.plus(damping, &self.damper).solve(self.descent.clone())?;
-        let mut moves = vec![0.0; nodes.len()];
-        for (n, (direction, amount)) in self.directions.iter().zip(&amounts).enumerate() {
+        let mut moves = vec![0.0; (amounts.len() / (k - 1) + 2) * k];
+        for (n, (direction, amount)) in self.directions.iter().zip(amounts).enumerate() {
             let node = &mut moves[(1 + n / (k - 1)) * k..][..k];
             node.iter_mut().zip(direction).for_each(|(x, d)| *x += amount * d);
         }
+        moves
+    }
+
+    /// The nodes after as much of some moves as is safe, and whether that is all of them.
+    fn moved(&self, nodes: &[f64], moves: &[f64]) -> (Vec<f64>, bool) {
         // No segment may change by much more than the mean spacing, lest it leap a fold.
-        let changes = self.chart.spacings(&moves);
+        let (k, changes) = (self.chart.dimension(), self.chart.spacings(moves));
         let spacing = self.chart.spacings(nodes).iter().sum::<f64>() / changes.len() as f64;
         let share = (2.0 * spacing / changes.iter().fold(0.0, |most, c| c.max(most))).min(1.0);
         let mut moved: Vec<_> = nodes.iter().zip(moves).map(|(x, d)| x + share * d).collect();
         let whole = share == 1.0 && moved.chunks(k).all(|node| self.chart.holds(node, 0.0));
         self.chart.confine(&mut moved);
-        Some(Step { nodes: moved, gain: dot(&amounts, &self.descent) / 2.0, whole })
+        (moved, whole)
     }
 }
 

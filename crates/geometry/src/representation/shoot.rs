@@ -155,14 +155,13 @@ impl Shooter<'_, '_> {
         Ok(change)
     }
 
-    /// The velocity with which a shortest path sets out, to arrive after unit time.
+    /// The velocity with which a shortest path sets out, to arrive after unit time. It is NaN if
+    /// the geodesic with that velocity goes elsewhere, as it does past a corner between kinks.
     pub fn log(&mut self, path: &Path) -> Result<Vec<f64>> {
-        const MAX_CORRECTIONS: usize = 6;
         let k = self.chart.dimension();
         if !path.converged || path.length == 0.0 {
             return Ok(vec![if path.converged { 0.0 } else { f64::NAN }; k]);
         }
-        let (start, target) = (&path.nodes[..k], &path.nodes[path.nodes.len() - k..]);
         let chords = self.probe.chords(&path.nodes[..2 * k])?;
         let metric = |i, j| chords.get(0).tangents([0, 0], i, j);
         let norm = |v: &[f64]| squared_norm(v, metric).sqrt();
@@ -173,29 +172,46 @@ impl Shooter<'_, '_> {
         };
         let rough: Vec<_> = heading.iter().map(|x| x * path.length / norm(&heading)).collect();
 
-        let (mut velocity, nudge) = (rough.clone(), self.tolerance.sqrt() / 100.0);
-        let extent = self.chart.separation(&vec![0.0; k], &rough);
-        for _ in 0..MAX_CORRECTIONS {
-            let nudges: Vec<_> = self.chart.0.iter().map(|c| nudge * extent * c.length()).collect();
+        let aimed = self.aim(&path.nodes[..k], path.end(self.chart), &rough)?;
+        let is_as_long =
+            |v: &Vec<f64>| (norm(v) / path.length - 1.0).abs() <= 10.0 * self.tolerance;
+        // No shot follows a path that leans on the end of an interval, or passes through a pole.
+        let leans = !self.kinked && path.nodes.chunks(k).any(|node| !self.chart.holds(node, -0.01));
+        Ok(aimed.filter(is_as_long).unwrap_or(if leans { rough } else { vec![f64::NAN; k] }))
+    }
+
+    /// The velocity near a rough one whose geodesic hits a target, by Newton's method.
+    fn aim(&mut self, start: &[f64], target: &[f64], rough: &[f64]) -> Result<Option<Vec<f64>>> {
+        const MAX_SHOTS: usize = 12;
+        let (k, chart) = (start.len(), self.chart);
+        let extent = chart.separation(&vec![0.0; k], rough);
+        let nudge = self.tolerance.sqrt() / 100.0 * extent;
+        let (mut best, mut least_miss) = (rough.to_vec(), f64::INFINITY);
+        let mut correction = Array1::zeros(k);
+        for _ in 0..MAX_SHOTS {
+            let velocity = Vec::from_iter(best.iter().zip(&correction).map(|(v, dv)| v + dv));
             let mut fan = velocity.repeat(k + 1);
-            (0..k).for_each(|j| fan[(j + 1) * k + j] += nudges[j]);
+            (0..k).for_each(|j| fan[(j + 1) * k + j] += nudge * chart.0[j].length());
             let ends = self.exp(&start.repeat(k + 1), &fan)?;
-            if self.chart.separation(&ends, target) <= 0.01 * self.tolerance * extent {
-                let same_path =
-                    (norm(&velocity) / path.length - 1.0).abs() <= 10.0 * self.tolerance;
-                return Ok(if same_path { velocity } else { rough });
+            let miss = chart.separation(&ends, target);
+            if miss < least_miss {
+                (best, least_miss) = (velocity, miss);
+                let jacobian = Array2::from_shape_fn((k, k), |(i, j)| {
+                    (ends[(j + 1) * k + i] - ends[i]) / (nudge * chart.0[j].length())
+                });
+                correction =
+                    eliminate(jacobian, Array1::from_shape_fn(k, |i| target[i] - ends[i])).0;
+            } else {
+                // The shot has passed on the other side of a corner, or has left the chart.
+                correction /= 3.0;
             }
-            if ends.iter().any(|x| x.is_nan()) {
+            let change = chart.separation(&vec![0.0; k], &correction.to_vec());
+            if least_miss <= 0.01 * self.tolerance * extent
+                || !(1e-14 * extent..extent).contains(&change)
+            {
                 break;
             }
-            let jacobian = Array2::from_shape_fn((k, k), |(i, j)| {
-                (ends[(j + 1) * k + i] - ends[i]) / nudges[j]
-            });
-            let (correction, _) =
-                eliminate(jacobian, Array1::from_shape_fn(k, |i| target[i] - ends[i]));
-            velocity.iter_mut().zip(correction).for_each(|(v, change)| *v += change);
         }
-        // No shot follows a path that leans on the end of an interval, or passes through a pole.
-        Ok(rough)
+        Ok((least_miss <= self.tolerance * extent).then_some(best))
     }
 }

@@ -45,7 +45,8 @@ impl Representation {
     }
 
     /// The velocities with which the shortest paths set out, each as long as its path. A row is
-    /// NaN if its path does not converge.
+    /// NaN if its path does not converge, or if [`exp`](Self::exp) would not follow it to its end,
+    /// as past a corner between kinks. A smooth layer's path may lean on the end of an interval.
     pub fn log(
         &self,
         from: ArrayView2<f64>,

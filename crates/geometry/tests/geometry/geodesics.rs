@@ -221,3 +221,91 @@ fn bad_points_are_refused() {
     assert!(message(array![[0.0]]).contains("2 coordinates"));
     assert!(message(Array2::zeros((3, 2))).contains("cannot be paired"));
 }
+
+/// Circles, each named by a letter, and one of radius 5 that turns by a − `shear`·b.
+fn sheared_torus(k: usize, shear: i32) -> Representation {
+    let names = &["a", "b", "c", "d"][..k];
+    let mut formulas = Vec::new();
+    for function in ["cos", "sin"] {
+        formulas.extend(names.iter().map(|name| format!("{function}({name})")));
+        formulas.push(format!("5 * {function}(a - {shear} * b)"));
+    }
+    let coordinates = names.iter().map(|name| Coordinate::periodic(*name, 0.0, TAU));
+    surface(&Manifold::from_formulas(coordinates.collect(), &formulas).unwrap())
+}
+
+#[test]
+fn a_sheared_torus_is_wound_round_the_shortest_way() {
+    for (k, shear) in [(2, 9), (3, 3), (3, 8), (4, 3)] {
+        let space = sheared_torus(k, shear);
+        let [from, to] = [7, 8].map(|seed| random_points(&space, seed, 10));
+        let paths = space.geodesics(from.view(), to.view(), &mut Workers::default()).unwrap();
+        let exact = |step: ArrayView1<f64>| {
+            let turned = |i: usize| (-9..=9).map(move |n| step[i] + TAU * f64::from(n));
+            let pairs = turned(0).flat_map(|a| turned(1).map(move |b| (a, b)));
+            let squares =
+                pairs.map(|(a, b)| a * a + b * b + 25.0 * (a - f64::from(shear) * b).powi(2));
+            let rest = (2..k).map(|i| turned(i).map(|x| x * x).fold(f64::MAX, f64::min));
+            (squares.fold(f64::MAX, f64::min) + rest.sum::<f64>()).sqrt()
+        };
+        assert_close(
+            paths.iter().map(Geodesic::length),
+            (to - from).rows().into_iter().map(exact),
+            1e-6,
+        );
+        assert!(paths.iter().all(|path| path.local() == (k > 3)), "{k} coordinates");
+    }
+}
+
+#[test]
+fn a_path_goes_round_a_summit_in_any_number_of_coordinates() {
+    // By symmetry the path lies in a plane, where the search of the chart finds it.
+    let length = |k: usize| {
+        let mut formulas = Vec::from_iter((0..k).map(|i| format!("x{i}")));
+        let coordinates =
+            formulas.iter().map(|name| Coordinate::interval(name, -1.0, 1.0)).collect();
+        formulas.push(format!("5 * exp(-20 * ({}^2))", formulas.join("^2 + ")));
+        let space = surface(&Manifold::from_formulas(coordinates, &formulas).unwrap());
+        let [from, to] = [0.9, -0.9].map(|x| [&[x][..], &vec![0.0; k - 1]].concat());
+        let path = geodesic(&space, &from, &to);
+        assert!(path.converged() && path.local() == (k > 3), "{k} coordinates: {path}");
+        path.length()
+    };
+    assert_close([length(2)], [2.043], 1e-3);
+    assert_close([3, 4, 8].map(length), [length(2); 3], 1e-5);
+}
+
+#[test]
+fn a_sharp_kink_is_unfolded_in_three_coordinates() {
+    // Unfolded, the sheet is flat, with s = 0.6u + 0.8w stretched by √101.
+    let space = surface(&patch(3, &["u", "v", "w", "10 * abs(0.6 * u + 0.8 * w)"]));
+    let [from, to] = [9, 10].map(|seed| random_points(&space, seed, 20));
+    let steps = &to - &from;
+    let across = steps.dot(&array![6.0, 0.0, 8.0]);
+    let exact = (steps.pow2().sum_axis(ndarray::Axis(1)) + across.pow2()).sqrt();
+    assert_close(distances(&space, &from, &to), exact, 1e-4);
+}
+
+#[test]
+fn a_wall_that_the_search_cannot_see_makes_a_path_local() {
+    // The way round the wall's end is far shorter, but the wall lies between two samples.
+    let wall = surface(&patch(2, &["u", "v", "3 * exp(-(400 * u)^2) * sigmoid(-50 * (v - 0.8))"]));
+    let settings =
+        pullback_geometry::RepresentationSettings { search_grid: Some(16), ..Default::default() };
+    let coarse = Representation::new(None, wall.manifold(), "input", &settings).unwrap();
+    let path = geodesic(&coarse, &[-0.5, 0.0], &[0.5, 0.0]);
+    assert!(path.length() > 6.0 && path.local(), "{path}");
+}
+
+#[test]
+fn behind_relu_exp_undoes_every_log_that_is_given() {
+    let (space, workers) =
+        (hidden(&torus_layer(3, 8, Function::Relu, 1.0, 1.0)), &mut Workers::default());
+    let [from, to] = [11, 12].map(|seed| random_points(&space, seed, 16));
+    let logs = space.log(from.view(), to.view(), workers).unwrap();
+    let given = Vec::from_iter((0..16).filter(|&n| logs[(n, 0)].is_finite()));
+    assert!((8..16).contains(&given.len()), "{logs}");
+    let [from, to, logs] = [from, to, logs].map(|rows| rows.select(ndarray::Axis(0), &given));
+    let misses = space.exp(from.view(), logs.view(), workers).unwrap() - to;
+    assert_close(misses.mapv(|x| (x + PI).rem_euclid(TAU) - PI), [0.0; 32], 1e-3);
+}

@@ -1,5 +1,6 @@
 //! Arguments that several commands share.
 
+use std::cell::OnceCell;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -8,8 +9,8 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use pullback::ndarray::{Array2, Axis, arr0};
 use pullback::{
-    Ambient, Geometry, GeometryError, Manifold, Model, Precision, Result, Workers, check_writable,
-    read_numbers,
+    Ambient, Folder, Geometry, GeometryError, Manifold, Model, Precision, Result, Workers,
+    is_signed, read_numbers,
 };
 
 use crate::terminal;
@@ -81,6 +82,8 @@ pub struct OutputFolder {
     #[arg(long, short, value_name = "DIR", default_value = "out")]
     #[arg(value_parser = PathBufValueParser::new().try_map(folder))]
     pub out: PathBuf,
+    #[arg(skip)]
+    owned: OnceCell<Folder>,
 }
 
 /// Refuses to make a folder whose name is that of a figure or a result.
@@ -98,13 +101,32 @@ fn folder(path: PathBuf) -> std::result::Result<PathBuf, String> {
 }
 
 impl OutputFolder {
-    /// Makes the folder, and checks before any long run that these files can be written in it.
+    /// The folder, which this command owns from now until it ends.
+    pub fn claim(&self) -> Result<&Folder> {
+        if let Some(folder) = self.owned.get() {
+            return Ok(folder);
+        }
+        let folder = Folder::claim(&self.out)?;
+        Ok(self.owned.get_or_init(|| folder))
+    }
+
+    /// Claims the folder for these files. A page of the explorer goes with the result that it shows.
     pub fn prepare<const N: usize>(&self, names: [&str; N]) -> Result<[PathBuf; N]> {
-        std::fs::create_dir_all(&self.out)
-            .map_err(GeometryError::file("create the folder", &self.out))?;
-        let paths = names.map(|name| self.out.join(name));
-        paths.iter().try_for_each(|path| check_writable(path))?;
-        Ok(paths)
+        if names.contains(&"geometry.npz") {
+            self.retire("geometry.html", is_signed)?;
+        }
+        Ok(self.claim()?.prepare(names)?)
+    }
+
+    /// Has a file that this run will not write removed with the earlier results, if it is ours.
+    pub fn retire(&self, name: &str, is_ours: impl Fn(&Path) -> bool) -> Result<()> {
+        let (folder, path) = (self.claim()?, self.out.join(name));
+        if is_ours(&path) {
+            folder.outdate(path);
+        } else if path.exists() {
+            terminal::note(format_args!("note: {} is not from this run", path.display()));
+        }
+        Ok(())
     }
 }
 
@@ -170,6 +192,16 @@ impl FromStr for Assignment {
 pub fn load_result(path: &Path) -> Result<(Geometry, PathBuf)> {
     let path = pullback::result_file(path);
     Ok((Geometry::load(&path)?, path))
+}
+
+/// Holds the folder of a command's result while a view of it is put beside it under its name, so
+/// that no new result arrives in between.
+pub fn hold_folder(result: &Path, out: Option<&Path>) -> Result<Option<Folder>> {
+    let result = pullback::result_file(result);
+    let is_beside = out.is_none() && result.ends_with("geometry.npz") && result.is_file();
+    Ok(is_beside
+        .then(|| Folder::claim(&Path::new(".").join(result).with_file_name("")))
+        .transpose()?)
 }
 
 /// The points in a `.npy` file, one to a row. On a curve, a list of numbers will do.

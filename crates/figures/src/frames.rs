@@ -1,10 +1,9 @@
 //! A strip of images, such as those along a geodesic.
 
-use std::io::Write;
 use std::path::Path;
 
 use ndarray::ArrayViewD;
-use pullback_geometry::write_atomically;
+use pullback_geometry::write_signed_png;
 
 use crate::render::png::{self, Pixels};
 use crate::{Error, Result};
@@ -45,6 +44,5 @@ pub fn save_frames(images: ArrayViewD<f64>, path: &Path) -> Result<()> {
         value.map_or(u8::MAX, |value| (255.0 * (value - low) / (high - low)).round() as u8)
     };
     let pixels: Vec<_> = (0..3 * size[0] * size[1]).map(byte).collect();
-    let bytes = png::encode(&pixels, size, Pixels::Rgb, None)?;
-    Ok(write_atomically(path, |file| file.write_all(&bytes))?)
+    Ok(write_signed_png(path, &png::encode(&pixels, size, Pixels::Rgb, None)?)?)
 }

@@ -3,7 +3,9 @@
 use pullback_jet::{Program, Streams, Workspace};
 
 use crate::linear::dot;
-use crate::{Coordinate, Embedding, Manifold, Pipeline, Result, ensure};
+use crate::{
+    Coordinate, Embedding, Error, Manifold, Pipeline, Result, Workers, ensure, ensure_memory,
+};
 
 /// The largest mismatch across a seam, as a share of what is compared. It lets 6.2832 pass for 2π.
 const TOLERANCE: f64 = 1e-4;
@@ -21,36 +23,59 @@ pub(crate) fn check_seams(
     let (k, coordinates) = (manifold.dimension(), &manifold.coordinates);
     let mut wrapping =
         Vec::from_iter(coordinates.iter().map(|c| Coordinate { periodic: false, ..c.clone() }));
+    let streams = Streams { coordinates: k, second_order: true };
+    let points = (4 * PLACES * program.block() * streams.count()) as f64;
     for i in (0..k).filter(|&i| coordinates[i].periodic) {
         let loops: Vec<_> = (0..PLACES).map(|place| Loop::new(coordinates, i, place)).collect();
         if input_repeats(manifold, &loops)? {
             continue;
         }
-        let mut workspace = program.workspace()?;
-        for Loop { low, inside, high, beyond } in &loops {
-            let [low, inside, high, beyond] =
-                [low, inside, high, beyond].map(|point| layers_at(&mut workspace, point));
-            for (n, layer) in pipeline.names.iter().enumerate() {
-                let [low, inside, high, beyond] = [&low[n], &inside[n], &high[n], &beyond[n]];
-                let rounding = 10.0 * inside.noise;
-                let metric = norm(inside.metric.iter().copied());
-                if is_within(&inside.metric, &beyond.metric, (TOLERANCE + rounding) * metric) {
-                    continue;
+        let units: usize = pipeline.taps.iter().map(|&tap| pipeline.graph[tap].size()).sum();
+        let bytes = program.workspace_bytes() + (4 + k) * units * size_of::<f64>();
+        ensure_memory(bytes as f64, "this model", |_| "choose fewer layers, or float32".into())?;
+        let operations = pipeline.graph.multiply_adds(&pipeline.taps) * points;
+        let task = std::iter::once(&mut wrapping[i].periodic);
+        Workers::interruptible().run("checking seams", operations, task, |queue| {
+            let mut workspace = program.workspace()?.stopping_on(queue.stop);
+            for wraps in queue {
+                for each in &loops {
+                    *wraps |= !repeats(&mut workspace, each, &pipeline.names, &coordinates[i])?;
                 }
-                let gap = TOLERANCE * distance(&low.value, &inside.value)
-                    + rounding * norm(low.value.iter().copied());
-                let Coordinate { name, low: from, high: to, .. } = &coordinates[i];
-                ensure!(
-                    is_within(&low.value, &high.value, gap),
-                    "the coordinate {name:?} is periodic, but the layer {layer:?} is not the same \
-                     at its ends, {from} and {to}",
-                    "give it exactly one period, such as 0 to 2*pi, or make it an interval"
-                );
-                wrapping[i].periodic = true;
             }
-        }
+            Ok(())
+        })?;
     }
     Ok(wrapping)
+}
+
+/// Whether the metric of every layer repeats round a loop. Where it does not, the ends must meet.
+fn repeats(
+    workspace: &mut Workspace,
+    Loop { low, inside, high, beyond }: &Loop,
+    names: &[String],
+    Coordinate { name, low: from, high: to, .. }: &Coordinate,
+) -> Result<bool> {
+    let [low, inside, high, beyond] =
+        [low, inside, high, beyond].map(|point| layers_at(workspace, point, names.len()));
+    let (low, inside, high, beyond, mut repeats) = (low?, inside?, high?, beyond?, true);
+    for (n, layer) in names.iter().enumerate() {
+        let [low, inside, high, beyond] = [&low[n], &inside[n], &high[n], &beyond[n]];
+        let rounding = 10.0 * inside.noise;
+        let metric = norm(inside.metric.iter().copied());
+        if is_within(&inside.metric, &beyond.metric, (TOLERANCE + rounding) * metric) {
+            continue;
+        }
+        let gap = TOLERANCE * distance(&low.value, &inside.value)
+            + rounding * norm(low.value.iter().copied());
+        ensure!(
+            is_within(&low.value, &high.value, gap),
+            "the coordinate {name:?} is periodic, but the layer {layer:?} is not the same at its \
+             ends, {from} and {to}",
+            "give it exactly one period, such as 0 to 2*pi, or make it an interval"
+        );
+        repeats = false;
+    }
+    Ok(repeats)
 }
 
 /// Four points that differ in one coordinate. `beyond` lies one period after `inside`.
@@ -90,26 +115,26 @@ fn input_repeats(manifold: &Manifold, loops: &[Loop]) -> Result<bool> {
 }
 
 /// A layer at one point.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Sample {
     value: Vec<f64>,
     metric: Vec<f64>,
     noise: f64,
 }
 
-fn layers_at(workspace: &mut Workspace, point: &[f64]) -> Vec<Sample> {
+fn layers_at(workspace: &mut Workspace, point: &[f64], count: usize) -> Result<Vec<Sample>> {
     let streams = Streams { coordinates: point.len(), second_order: false };
-    let mut samples = Vec::new();
+    let mut samples = vec![Sample::default(); count];
     workspace.start(point);
-    while let Some((tap, jets)) = workspace.next_tap() {
+    for _ in 0..count {
+        let (tap, jets) = workspace.next_tap().ok_or(Error::Interrupted)?;
         let stream = |s| Vec::from_iter((0..jets.units()).map(|unit| jets.get(s, unit, 0)));
         let tangents = Vec::from_iter((0..point.len()).map(|i| stream(streams.first(i))));
         let pairs = (0..point.len()).flat_map(|j| (0..=j).map(move |i| (i, j)));
         let metric = pairs.map(|(i, j)| dot(&tangents[i], &tangents[j])).collect();
-        samples.resize_with(samples.len().max(tap + 1), Sample::default);
         samples[tap] = Sample { value: stream(0), metric, noise: jets.noise() };
     }
-    samples
+    Ok(samples)
 }
 
 fn norm(entries: impl Iterator<Item = f64>) -> f64 {

@@ -2,6 +2,7 @@
 //!
 //! The threads live for one call. There is no global pool, which a forked child would lose.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
@@ -11,6 +12,39 @@ use crate::{Error, Result};
 
 /// How often the watcher is called.
 const TICK: Duration = Duration::from_millis(50);
+
+/// What a thread asks to learn whether it should stop.
+#[derive(Clone, Copy)]
+enum Interruption {
+    Never,
+    /// The question, and when it was last asked.
+    Asking(fn() -> bool, Instant),
+    Asked,
+}
+
+thread_local! {
+    static INTERRUPTION: Cell<Interruption> = const { Cell::new(Interruption::Never) };
+}
+
+/// Runs a job whose steps without [`Workers`], such as saving or planning, call `is_asked` on this
+/// thread now and then. Once it returns true, they end with [`Error::Interrupted`].
+pub fn interruptible<T>(is_asked: fn() -> bool, job: impl FnOnce() -> T) -> T {
+    let outer = INTERRUPTION.replace(Interruption::Asking(is_asked, Instant::now()));
+    let outcome = job();
+    INTERRUPTION.set(outer);
+    outcome
+}
+
+/// Fails if this thread's [`interruptible`] job has been asked to stop. It is cheap to call often.
+pub fn check_interrupt() -> Result<()> {
+    if let Interruption::Asking(is_asked, last) = INTERRUPTION.get()
+        && last.elapsed() > TICK
+    {
+        let next = Interruption::Asking(is_asked, Instant::now());
+        INTERRUPTION.set(if is_asked() { Interruption::Asked } else { next });
+    }
+    if matches!(INTERRUPTION.get(), Interruption::Asked) { Err(Error::Interrupted) } else { Ok(()) }
+}
 
 /// How far one stage of a job has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,6 +129,12 @@ impl<'a> Workers<'a> {
     /// [`Error::Interrupted`].
     pub fn watched_by(self, watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
         Self { watcher: Some(Box::new(watcher)), ..self }
+    }
+
+    /// One thread, which stops when this thread's [`interruptible`] job is asked to.
+    pub(crate) fn interruptible() -> Self {
+        let stop = |_| check_interrupt().map_or(ControlFlow::Break(()), ControlFlow::Continue);
+        Self::new(Some(1)).watched_by(stop)
     }
 
     /// The most threads that a job uses.

@@ -20,7 +20,9 @@ use std::sync::OnceLock;
 pub use claim::{Claim, Verdict};
 use figures::STUDIES;
 use lab::Lab;
-use pullback::{Figure, GeometryError, Result, Workers, check_writable, write_atomically};
+use pullback::{Figure, Folder, GeometryError, Result, Workers, write_atomically};
+
+const INDEX_FILES: [&str; 2] = ["claims.json", "index.html"];
 
 /// The names of the figures, in the paper's order, and then that of the study of penalties.
 pub fn figure_names() -> Vec<&'static str> {
@@ -32,6 +34,7 @@ pub fn figure_names() -> Vec<&'static str> {
 ///
 /// Each figure goes into `folder` as PNG, SVG and PDF, with its numbers as JSON, and the claims go
 /// into `claims.json`; `index.html` shows both. Different values of `seed` share no network.
+/// An earlier reproduction with other figures is first moved to `earlier-N` inside the folder.
 pub fn reproduce(
     only: &[String],
     seed: u32,
@@ -39,9 +42,9 @@ pub fn reproduce(
     workers: &mut Workers,
 ) -> Result<Vec<Claim>> {
     let names = choose(only)?;
-    let claims_file = folder.join("claims.json");
-    std::fs::create_dir_all(folder).map_err(GeometryError::file("create the folder", folder))?;
-    check_writable(&claims_file)?;
+    let owned = Folder::claim(folder)?;
+    let [claims_file, _] = owned.prepare(INDEX_FILES)?;
+    clear(&owned, &names)?;
 
     let mut claims = make_studies(&names, seed, folder, workers)?;
     if names.contains(&shaping::NAME) {
@@ -53,6 +56,25 @@ pub fn reproduce(
     })?;
     index::write(folder, &names, &claims)?;
     Ok(claims)
+}
+
+/// A figure as PNG, SVG and PDF, and its numbers.
+fn figure_files(name: &str) -> [String; 4] {
+    ["png", "svg", "pdf", "json"].map(|extension| format!("figure-{name}.{extension}"))
+}
+
+/// Makes way for some figures. An earlier reproduction that has others is set aside whole.
+fn clear(folder: &Folder, names: &[&str]) -> Result<()> {
+    let mut earlier = figure_names();
+    earlier.retain(|name| figure_files(name).iter().all(|file| folder.path().join(file).is_file()));
+    if earlier.iter().any(|name| !names.contains(name)) {
+        let figures = earlier.into_iter().flat_map(figure_files);
+        folder.set_aside(INDEX_FILES.map(String::from).into_iter().chain(figures))?;
+    }
+    for name in names {
+        folder.prepare(figure_files(name).each_ref().map(String::as_str))?;
+    }
+    Ok(())
 }
 
 fn make_studies(
@@ -96,12 +118,8 @@ fn choose(only: &[String]) -> Result<Vec<&'static str>> {
 }
 
 fn save(name: &str, (figure, claims): (Figure, Vec<Claim>), folder: &Path) -> Result<Vec<Claim>> {
-    let path = |extension| folder.join(format!("figure-{name}.{extension}"));
-    for extension in ["png", "svg", "pdf"] {
-        figure.save(path(extension))?;
-    }
-    write_atomically(&path("json"), |file| {
-        Ok(serde_json::to_writer(file, &numbers::of(&figure))?)
-    })?;
+    let [pictures @ .., numbers] = figure_files(name).map(|file| folder.join(file));
+    pictures.iter().try_for_each(|path| figure.save(path))?;
+    write_atomically(&numbers, |file| Ok(serde_json::to_writer(file, &numbers::of(&figure))?))?;
     Ok(claims)
 }

@@ -9,7 +9,7 @@ use crate::geometry::Geometry;
 use crate::manifold::Manifold;
 use crate::model::Model;
 use crate::task::Task;
-use crate::watch::Run;
+use crate::watch::{Run, snapshot};
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -21,8 +21,8 @@ pub struct Analyses;
 impl Analyses {
     #[staticmethod]
     fn participation_ratio(py: Python, activity: PyReadonlyArray2<f64>) -> PyResult<(f64, f64)> {
-        let activity = activity.as_array();
-        let ratio = py.detach(|| analyses::participation_ratio(activity)).or_raise()?;
+        let activity = snapshot(&activity)?;
+        let ratio = py.detach(|| analyses::participation_ratio(activity.view())).or_raise()?;
         Ok((ratio.singular_values, ratio.variances))
     }
 
@@ -69,8 +69,11 @@ impl Analyses {
         points: PyReadonlyArray2<'py, f64>,
         noise: f64,
     ) -> PyResult<Vector<'py>> {
-        let (py, points) = (points.py(), points.as_array());
-        Ok(py.detach(|| analyses::posterior(&task.0, points, noise)).or_raise()?.into_pyarray(py))
+        let (py, points) = (points.py(), snapshot(&points)?);
+        Ok(py
+            .detach(|| analyses::posterior(&task.0, points.view(), noise))
+            .or_raise()?
+            .into_pyarray(py))
     }
 
     #[staticmethod]
@@ -79,8 +82,8 @@ impl Analyses {
         geometry: &Geometry,
         labels: PyReadonlyArrayDyn<i64>,
     ) -> PyResult<Vec<f64>> {
-        let labels = labels.as_array();
-        py.detach(|| analyses::concentration(&geometry.0, labels)).or_raise()
+        let labels = snapshot(&labels)?;
+        py.detach(|| analyses::concentration(&geometry.0, labels.view())).or_raise()
     }
 
     #[staticmethod]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
-use crate::error::OrRaise;
+use crate::watch::detached;
 
 #[pyclass(frozen, module = "pullback._native")]
 pub struct Figure(pub pullback::Figure);
@@ -12,14 +12,14 @@ pub struct Figure(pub pullback::Figure);
 #[pymethods]
 impl Figure {
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(path)).or_raise()
+        detached(py, || self.0.save(path))
     }
 
     fn to_png(&self, py: Python) -> PyResult<Vec<u8>> {
-        py.detach(|| self.0.to_png()).or_raise()
+        detached(py, || self.0.to_png())
     }
 
     fn to_svg(&self, py: Python) -> PyResult<String> {
-        py.detach(|| self.0.to_svg()).or_raise()
+        detached(py, || self.0.to_svg())
     }
 }

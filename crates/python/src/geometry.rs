@@ -4,13 +4,14 @@ use std::io::Cursor;
 use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArrayDyn, ToPyArray};
-use pullback::{Draw, FigureOptions, GeometryError};
+use pullback::{Draw, FigureOptions, GeometryError, ensure_memory};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::OrRaise;
 use crate::figure::Figure;
 use crate::manifold::{CoordinateTuple, tuples};
+use crate::watch::detached;
 
 #[pyclass(frozen, module = "pullback._native")]
 pub struct Geometry(pub pullback::Geometry);
@@ -23,15 +24,23 @@ struct Borrowed {
     interface: Py<PyDict>,
 }
 
+impl Geometry {
+    /// Checks that there is room for some more numbers at each point.
+    fn ensure_room(&self, numbers: usize) -> PyResult<()> {
+        let bytes = (numbers * size_of::<f64>()) as f64 * self.0.sampling().count() as f64;
+        ensure_memory(bytes, "this array", |_| "free some memory".into()).or_raise()
+    }
+}
+
 #[pymethods]
 impl Geometry {
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| pullback::Geometry::load(pullback::result_file(&path))).map(Self).or_raise()
+        detached(py, || pullback::Geometry::load(pullback::result_file(&path))).map(Self)
     }
 
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(path)).or_raise()
+        detached(py, || self.0.save(path))
     }
 
     #[staticmethod]
@@ -71,8 +80,9 @@ impl Geometry {
         self.0.position(name).or_raise()
     }
 
-    fn points<'py>(&self, py: Python<'py>) -> Bound<'py, PyArrayDyn<f64>> {
-        self.0.points().into_pyarray(py)
+    fn points<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+        self.ensure_room(self.0.manifold().dimension())?;
+        Ok(self.0.points().into_pyarray(py))
     }
 
     /// Something that `numpy.asarray` turns into a field without a copy.
@@ -82,6 +92,7 @@ impl Geometry {
         field: &str,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, layer) = (this.py(), this.get().0.layer(layer).or_raise()?);
+        this.get().ensure_room(1)?;
         let values = layer.field(field.parse().or_raise()?).or_raise()?;
         if values.is_owned() {
             return Ok(values.into_owned().into_pyarray(py).into_any());
@@ -149,6 +160,6 @@ impl Geometry {
     ) -> PyResult<Figure> {
         let fields = fields.iter().map(|name| name.parse().or_raise()).collect::<PyResult<_>>()?;
         let options = FigureOptions { layers, fields, slice, shared_colors, columns };
-        py.detach(|| self.0.figure_with(&options)).map(Figure).or_raise()
+        detached(py, || self.0.figure_with(&options)).map(Figure)
     }
 }

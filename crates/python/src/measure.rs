@@ -10,7 +10,7 @@ use crate::error::OrRaise;
 use crate::geometry::Geometry;
 use crate::manifold::Manifold;
 use crate::model::{Model, precision};
-use crate::watch::Run;
+use crate::watch::{Run, detached};
 
 /// The settings of a measurement, from a dict.
 #[derive(FromPyObject)]
@@ -59,7 +59,7 @@ impl Measurement {
         settings: SettingsDict,
     ) -> PyResult<Self> {
         let (model, settings) = (model.map(|model| &model.0), settings.parse()?);
-        py.detach(|| pullback::Measurement::new(model, &manifold.0, settings)).map(Self).or_raise()
+        detached(py, || pullback::Measurement::new(model, &manifold.0, settings)).map(Self)
     }
 
     fn run(&self, py: Python, checkpoint: Option<PathBuf>, run: Run) -> PyResult<Geometry> {

@@ -8,7 +8,7 @@ use pullback::onnx::OnnxModel;
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
-use crate::watch::Run;
+use crate::watch::{Run, snapshot};
 
 #[pyclass(frozen, module = "pullback._native")]
 pub struct Model(pub pullback::Model);
@@ -30,6 +30,9 @@ impl Model {
 
     #[staticmethod]
     fn from_bytes(py: Python, name: String, bytes: &[u8]) -> PyResult<Self> {
+        // The bytes are copied, and then decoded.
+        let help = |_| "allow more memory".into();
+        pullback::ensure_memory(2.0 * bytes.len() as f64, "this model", help).or_raise()?;
         let model = py.detach(|| OnnxModel::from_bytes(bytes)).or_raise()?;
         Ok(Self(pullback::Model::from_onnx(name, model)))
     }
@@ -75,8 +78,9 @@ impl Model {
         dtype: Option<&str>,
         run: Run,
     ) -> PyResult<Vec<(String, Bound<'py, PyArrayDyn<f64>>)>> {
-        let (batch, dtype) = (batch.as_array(), precision(dtype)?);
-        let values = run.job(py, |workers| self.0.run_layers(batch, &layers, dtype, workers))?;
+        let (batch, dtype) = (snapshot(&batch)?, precision(dtype)?);
+        let values =
+            run.job(py, |workers| self.0.run_layers(batch.view(), &layers, dtype, workers))?;
         Ok(values.into_iter().map(|(name, values)| (name, values.into_pyarray(py))).collect())
     }
 }

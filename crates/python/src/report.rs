@@ -9,7 +9,7 @@ use crate::error::OrRaise;
 use crate::geometry::Geometry;
 use crate::manifold::Manifold;
 use crate::model::Model;
-use crate::watch::Run;
+use crate::watch::{Run, detached};
 
 type ExhibitTuple = (String, Py<Geometry>, Option<Py<Model>>, Option<Py<Manifold>>);
 
@@ -51,7 +51,7 @@ impl Report {
     }
 
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(path)).or_raise()
+        detached(py, || self.0.save(path))
     }
 
     fn html(&self) -> &str {

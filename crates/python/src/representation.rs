@@ -14,7 +14,7 @@ use crate::error::OrRaise;
 use crate::figure::Figure;
 use crate::manifold::Manifold;
 use crate::model::{Model, precision};
-use crate::watch::Run;
+use crate::watch::{Run, detached};
 
 type Rows<'py> = PyReadonlyArray2<'py, f64>;
 type Table<'py> = Bound<'py, PyArray2<f64>>;
@@ -28,6 +28,11 @@ impl Geodesic {
     /// The length, its error, and whether it has converged.
     fn outcome(&self) -> (f64, f64, bool) {
         (self.0.length(), self.0.error(), self.0.converged())
+    }
+
+    #[getter]
+    fn local(&self) -> bool {
+        self.0.local()
     }
 
     fn points<'py>(&self, py: Python<'py>) -> Table<'py> {
@@ -61,9 +66,8 @@ impl Representation {
         let (dtype, ambient) = (precision(dtype)?, ambient.parse().or_raise()?);
         let (model, settings) =
             (model.map(|model| &model.0), RepresentationSettings { dtype, ambient, search_grid });
-        py.detach(|| pullback::Representation::new(model, &manifold.0, layer, &settings))
+        detached(py, || pullback::Representation::new(model, &manifold.0, layer, &settings))
             .map(Self)
-            .or_raise()
     }
 
     fn geodesics(&self, py: Python, p: Rows, q: Rows, run: Run) -> PyResult<Vec<Geodesic>> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ndarray::ArrayView1;
 use ndarray_npy::WriteNpyExt;
-use pullback_geometry::{Error, Result, write_atomically};
+use pullback_geometry::{Error, Folder, Result, write_atomically};
 use serde_json::json;
 
 use crate::{Experiment, Run};
@@ -19,39 +19,20 @@ impl Experiment {
     /// Moves any training that was saved in a folder into a new `earlier-N` inside it, and returns
     /// where that is. Whatever else was put in a run's folder goes with it.
     pub fn set_aside(folder: &Path) -> Result<Option<PathBuf>> {
-        if !folder.is_dir() {
-            return Ok(None);
-        }
-        let unreadable = Error::file("read", folder);
-        let mut runs = Vec::new();
-        for entry in folder.read_dir().map_err(&unreadable)? {
-            let name = entry.map_err(&unreadable)?.file_name().to_string_lossy().into_owned();
-            let is_run = name.strip_prefix("run-").is_some_and(|n| n.parse::<usize>().is_ok());
-            if is_run && folder.join(&name).join("loss.npy").is_file() {
-                runs.push(name);
-            }
-        }
-        if runs.is_empty() {
-            return Ok(None);
-        }
-        let mut names = (1_u64..).map(|n| folder.join(format!("earlier-{n}")));
-        let earlier = names.find(|path| !path.exists()).expect("the names never end");
-        std::fs::create_dir(&earlier).map_err(Error::file("create the folder", &earlier))?;
-        // The index goes first, so that it never lists runs that have left.
-        for name in ["runs.json", "loss.png"].into_iter().chain(runs.iter().map(String::as_str)) {
-            let path = folder.join(name);
-            if path.exists() {
-                std::fs::rename(&path, earlier.join(name)).map_err(Error::file("move", &path))?;
-            }
-        }
-        Ok(Some(earlier))
+        if folder.is_dir() { set_aside(&Folder::claim(folder)?) } else { Ok(None) }
     }
 
     /// Writes `runs.json`, and a folder for each run with `model.onnx`, `loss.npy`, any
     /// `penalty.npy` and one `step-N.onnx` for each checkpoint. An earlier training is first
     /// [set aside](Self::set_aside).
     pub fn save(&self, runs: &[Run], folder: &Path) -> Result<()> {
-        Self::set_aside(folder)?;
+        self.save_in(runs, &Folder::claim(folder)?).map(drop)
+    }
+
+    /// [`save`](Self::save) in a folder that was claimed before the training. It returns where an
+    /// earlier training went.
+    pub fn save_in(&self, runs: &[Run], folder: &Folder) -> Result<Option<PathBuf>> {
+        let (earlier, folder) = (set_aside(folder)?, folder.path());
         let mut index = Vec::new();
         for (position, run) in runs.iter().enumerate() {
             let name = Self::run_name(position);
@@ -83,6 +64,24 @@ impl Experiment {
                 "checkpoints": Vec::from_iter(run.checkpoints.iter().map(|kept| kept.step)),
             }));
         }
-        write_atomically(&folder.join("runs.json"), |file| writeln!(file, "{:#}", json!(index)))
+        write_atomically(&folder.join("runs.json"), |file| writeln!(file, "{:#}", json!(index)))?;
+        Ok(earlier)
     }
+}
+
+fn set_aside(folder: &Folder) -> Result<Option<PathBuf>> {
+    let (unreadable, mut runs) = (Error::file("read", folder.path()), Vec::new());
+    for entry in folder.path().read_dir().map_err(&unreadable)? {
+        let entry = entry.map_err(&unreadable)?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_run = name.strip_prefix("run-").is_some_and(|n| n.parse::<usize>().is_ok());
+        // A model without its losses is not ours, but it must not be overwritten either.
+        if is_run && ["loss.npy", "model.onnx"].iter().any(|file| entry.path().join(file).exists())
+        {
+            runs.push(name);
+        }
+    }
+    // The index goes first, so that it never lists runs that have left.
+    let names = ["runs.json", "loss.png"].into_iter().chain(runs.iter().map(String::as_str));
+    (!runs.is_empty()).then(|| folder.set_aside(names)).transpose()
 }

@@ -2,10 +2,16 @@ use std::path::PathBuf;
 
 use clap::Args;
 use pullback::figures::{comparison_figure, comparison_maps_figure};
-use pullback::{GeometryError, Result, compare, compare_layers, save_arrays};
+use pullback::{
+    GeometryError, Result, compare, compare_layers, holds_arrays, is_signed, save_arrays,
+    write_signed_png,
+};
 
 use crate::options::{NameList, OutputFolder, Threads, load_result};
 use crate::terminal;
+
+/// The arrays of maps.npz.
+const MAPS: [&str; 3] = ["points", "similarity", "distance"];
 
 /// Compare how the layers of two results bend the same points
 ///
@@ -42,24 +48,22 @@ impl Compare {
             }
         };
         let mut written = self.out.prepare(["comparison.npz", "comparison.png"])?.to_vec();
+        if maps.is_some() {
+            written.extend(self.out.prepare(["maps.npz", "maps.png"])?);
+        } else {
+            self.out.retire("maps.npz", |path| holds_arrays(path, &MAPS))?;
+            self.out.retire("maps.png", is_signed)?;
+        }
         let comparison = compare(&a, &b, &mut self.threads.workers())?;
         terminal::print(&comparison);
         comparison.save(&written[0])?;
         let names = paths.map(|path| path.display().to_string());
         comparison_figure(&comparison, [&names[0], &names[1]]).save(&written[1])?;
         if let Some((maps, title)) = maps {
-            let [result, picture] = self.out.prepare(["maps.npz", "maps.png"])?;
             let points = a.points();
-            save_arrays(
-                &result,
-                &[
-                    ("points", points.view()),
-                    ("similarity", maps.similarity.view()),
-                    ("distance", maps.distance.view()),
-                ],
-            )?;
-            comparison_maps_figure(&a, &maps, &title)?.save(&picture)?;
-            written.extend([result, picture]);
+            let arrays = [points.view(), maps.similarity.view(), maps.distance.view()];
+            save_arrays(&written[2], &Vec::from_iter(MAPS.into_iter().zip(arrays)))?;
+            write_signed_png(&written[3], &comparison_maps_figure(&a, &maps, &title)?.to_png()?)?;
         }
         terminal::wrote(&written);
         Ok(())

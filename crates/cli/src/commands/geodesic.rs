@@ -4,7 +4,8 @@ use clap::Args;
 use pullback::figures::{PortraitOptions, has_frames, portrait_figure, save_frames};
 use pullback::ndarray::{Array2, arr0};
 use pullback::{
-    Representation, RepresentationSettings, Result, Workers, evaluate_constant, save_arrays,
+    Representation, RepresentationSettings, Result, Workers, evaluate_constant, is_signed,
+    save_arrays,
 };
 
 use crate::options::{OutputFolder, Subject, Threads, read_points};
@@ -82,21 +83,26 @@ impl Geodesic {
     fn path(&self, layer: &Representation, mut workers: Workers) -> Result<()> {
         let (from, to) = (point(self.from.as_deref())?, point(self.to.as_deref())?);
         let mut options = PortraitOptions { field: self.field.parse()?, ..Default::default() };
-        let [result, picture, strip] =
-            self.out.prepare(["geodesic.npz", "geodesic.png", "frames.png"])?;
+        let mut written = self.out.prepare(["geodesic.npz", "geodesic.png"])?.to_vec();
+        if has_frames(layer.manifold().shape()) {
+            written.extend(self.out.prepare(["frames.png"])?);
+        } else {
+            self.out.retire("frames.png", is_signed)?;
+        }
         options.geodesics = layer.geodesics(from.view(), to.view(), &mut workers)?;
         let path = &options.geodesics[0];
         let inputs = layer.inputs(path.evenly_spaced(self.frames.into()).view())?;
-        let [length, error, converged] =
-            [path.length(), path.error(), path.converged().into()].map(arr0);
+        let [length, error, converged, local] =
+            [path.length(), path.error(), path.converged().into(), path.local().into()].map(arr0);
         save_arrays(
-            &result,
+            &written[0],
             &[
                 ("points", path.points().into_dyn()),
                 ("inputs", inputs.view()),
                 ("length", length.view().into_dyn()),
                 ("error", error.view().into_dyn()),
                 ("converged", converged.view().into_dyn()),
+                ("local", local.view().into_dyn()),
             ],
         )?;
         let portrait = layer.portrait(options.measured_field(), None, &mut workers)?;
@@ -109,11 +115,9 @@ impl Geodesic {
                 layer.layer()
             ));
         }
-        portrait_figure(&portrait, &options)?.save(&picture)?;
-        let mut written = vec![result, picture];
-        if has_frames(layer.manifold().shape()) {
-            save_frames(inputs.view(), &strip)?;
-            written.push(strip);
+        portrait_figure(&portrait, &options)?.save(&written[1])?;
+        if let Some(strip) = written.get(2) {
+            save_frames(inputs.view(), strip)?;
         }
         terminal::wrote(&written);
         Ok(())
@@ -137,6 +141,9 @@ impl Geodesic {
             "distances between {} points; {marked} did not converge",
             points.nrows()
         ));
+        if layer.is_local() {
+            terminal::print("with more than three coordinates, each is only a local minimum");
+        }
         terminal::wrote(&[result]);
         Ok(())
     }

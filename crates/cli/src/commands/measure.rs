@@ -67,8 +67,8 @@ impl Measure {
         let mut workers = self.threads.workers();
         let measurement = Measurement::new(model.as_ref(), &manifold, settings)?;
         measurement.check_memory(&workers)?;
-        let [result, picture, blocks] =
-            self.out.prepare(["geometry.npz", "geometry.png", "geometry.partial"])?;
+        let [result, picture] = self.out.prepare(["geometry.npz", "geometry.png"])?;
+        let blocks = result.with_extension("partial");
 
         let (geometry, blocks) = measurement.run_resumably(&blocks, &mut workers)?;
         drop(workers);

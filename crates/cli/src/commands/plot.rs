@@ -4,7 +4,7 @@ use clap::Args;
 use pullback::figures::Format;
 use pullback::{Draw, FigureOptions, Result, evaluate_constant};
 
-use crate::options::{Assignment, NameList, load_result};
+use crate::options::{Assignment, NameList, hold_folder, load_result};
 use crate::terminal;
 
 /// Draw a saved result
@@ -38,6 +38,7 @@ pub struct Plot {
 impl Plot {
     pub fn run(self) -> Result<()> {
         self.out.as_deref().map(Format::from_path).transpose()?;
+        let _held = hold_folder(&self.result, self.out.as_deref())?;
         let (geometry, path) = load_result(&self.result)?;
         let slice =
             self.slice.into_iter().map(|fixed| Ok((fixed.name, evaluate_constant(&fixed.value)?)));

@@ -4,7 +4,7 @@ use clap::Args;
 use pullback::figures::{self, Exhibit, ReportOptions};
 use pullback::{GeometryError, Result, check_writable};
 
-use crate::options::{InputOptions, Threads, load_result};
+use crate::options::{InputOptions, Threads, hold_folder, load_result};
 use crate::terminal;
 
 /// Write saved results as a page to explore, in one HTML file
@@ -40,6 +40,7 @@ impl Report {
             return Err(GeometryError::invalid(problem, "give one, or one for each").into());
         }
         let fields = self.fields.iter().map(|name| Ok(name.parse()?)).collect::<Result<_>>()?;
+        let _held = hold_folder(&self.results[0], self.out.as_deref())?;
         let results =
             self.results.iter().map(|path| load_result(path)).collect::<Result<Vec<_>>>()?;
         let out = self.out.unwrap_or_else(|| results[0].1.with_extension("html"));

@@ -27,10 +27,9 @@ impl Train {
         let experiment = Experiment::load(&self.experiment)?;
         let [index, picture] = self.out.prepare(["runs.json", "loss.png"])?;
         let runs = experiment.run(&mut self.threads.workers())?;
-        if let Some(earlier) = Experiment::set_aside(&self.out.out)? {
+        if let Some(earlier) = experiment.save_in(&runs, self.out.claim()?)? {
             terminal::note(format_args!("moved the earlier training to {}", earlier.display()));
         }
-        experiment.save(&runs, &self.out.out)?;
 
         let has_held_out = runs.iter().any(|run| run.held_out_accuracy.is_some());
         let held_out = if has_held_out { "held out" } else { "" };

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 use zip::write::SimpleFileOptions;
 
-use super::{npy, write_atomically};
+use super::{Watched, npy, write_atomically};
 use crate::resources::ensure_memory;
 use crate::{
-    Embedding, Error, Field, Geometry, Layer, ManifoldInfo, Result, Sampling, Status, ensure,
+    Embedding, Error, Field, Geometry, Layer, ManifoldInfo, Result, Sampling, Status,
+    check_interrupt, ensure,
 };
 
 const FORMAT: &str = "pullback-geometry";
@@ -60,6 +61,9 @@ struct LayerEntry {
 impl Geometry {
     /// Writes a `.npz` file. If that fails, a file that was there stays as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        // The points, and each derived field, are made while they are written.
+        let numbers = self.sampling.count() as f64 * (self.manifold.dimension() + 1) as f64;
+        ensure_memory(8.0 * numbers, "saving the result", |_| "free some memory".into())?;
         write_atomically(path.as_ref(), |file| self.write_to(file))
     }
 
@@ -67,7 +71,8 @@ impl Geometry {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let file = std::fs::File::open(path).map_err(Error::file("read", path))?;
-        Self::read_from(BufReader::new(file), &path.display().to_string())
+        Self::read_from(BufReader::new(Watched::new(&file)), &path.display().to_string())
+            .map_err(|error| check_interrupt().err().unwrap_or(error))
     }
 
     /// The manifest of the result's file, as JSON.

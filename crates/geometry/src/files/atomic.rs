@@ -7,44 +7,62 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result};
+use super::Watched;
+use crate::{Error, Result, check_interrupt};
 
-/// The temporary files that are being written.
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// What this process has yet to tidy up. Whoever holds it is not cut short by Ctrl-C.
+pub(super) struct Pending {
+    /// Locks, and the temporary files that are being written.
+    pub removed_on_exit: Vec<PathBuf>,
+    /// Folders, each with a file that must go before a new one arrives.
+    pub outdated: Vec<(PathBuf, PathBuf)>,
+}
 
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+pub(super) fn pending() -> MutexGuard<'static, Pending> {
+    static PENDING: Mutex<Pending> =
+        Mutex::new(Pending { removed_on_exit: Vec::new(), outdated: Vec::new() });
+    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Removes the files that are half written, and blocks all further writing, for a process that is
 /// about to exit.
 pub fn abandon_writes() {
-    let paths = unfinished();
-    paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
-    std::mem::forget(paths);
+    let pending = pending();
+    pending.removed_on_exit.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    std::mem::forget(pending);
 }
 
 /// Writes a file beside `path`, and moves it there once it is complete and on disk.
 pub fn write_atomically(
     path: &Path,
-    write: impl FnOnce(&mut BufWriter<&File>) -> std::io::Result<()>,
+    write: impl FnOnce(&mut BufWriter<Watched>) -> std::io::Result<()>,
 ) -> Result<()> {
-    // Through a link, the file that it points to is replaced, as an ordinary write would.
-    let target = path.canonicalize().unwrap_or_else(|_| path.into());
+    let target = behind_link(path);
     let attempt = || {
         let temporary = {
-            let mut paths = unfinished();
+            let paths = &mut pending().removed_on_exit;
             temporary_beside(&target).inspect(|temporary| paths.push(temporary.path().into()))?
         };
-        let mut writer = BufWriter::with_capacity(1 << 18, temporary.as_file());
-        let written = write(&mut writer).and_then(|()| writer.into_inner()?.sync_all());
-        let mut paths = unfinished();
-        paths.retain(|path| path != temporary.path());
+        let mut writer = BufWriter::with_capacity(1 << 18, Watched::new(temporary.as_file()));
+        let written = write(&mut writer).and_then(|()| writer.into_inner()?.finish());
+        let mut pending = pending();
+        pending.removed_on_exit.retain(|path| path != temporary.path());
         written?;
+        for (_, old) in pending.outdated.extract_if(.., |(folder, _)| path.starts_with(folder)) {
+            if old != path && old.is_file() {
+                std::fs::remove_file(behind_link(&old))?;
+            }
+        }
         temporary.persist(&target)?;
         Ok(())
     };
-    attempt().map_err(Error::file("write", path))
+    attempt().map_err(|cause| check_interrupt().err().unwrap_or(Error::file("write", path)(cause)))
+}
+
+/// Through a link, the file that it points to is replaced, as by an ordinary write.
+fn behind_link(path: &Path) -> PathBuf {
+    let dangling = |_| path.read_link().map(|target| path.with_file_name("").join(target));
+    path.canonicalize().or_else(dangling).unwrap_or_else(|_| path.into())
 }
 
 /// Checks, before a long run, that [`write_atomically`] will be allowed to write `path`.

@@ -9,7 +9,7 @@ use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadNpyError, ReadNpyExt, ReadableElement};
 use zip::ZipArchive;
 
-use crate::{Error, Result};
+use crate::{Error, Result, ensure_memory};
 
 /// NumPy's own limit on the header, whose length is claimed before it.
 const MAX_HEADER_BYTES: u32 = 10_000;
@@ -20,10 +20,15 @@ const MAX_BRACKETS: usize = 4;
 pub(super) fn parse<T: ReadableElement>(
     bytes: &[u8],
 ) -> std::result::Result<ArrayD<T>, ReadNpyError> {
+    element_count(bytes).and_then(|_| ArrayD::read_npy(bytes))
+}
+
+/// The elements that a file's header claims, if its bytes can hold them.
+fn element_count(bytes: &[u8]) -> std::result::Result<usize, ReadNpyError> {
     check_header(bytes)?;
     let shape = Header::from_reader(&mut { bytes })?.shape;
     match shape.iter().try_fold(1_usize, |count, &axis| count.checked_mul(axis)) {
-        Some(count) if count <= bytes.len() => ArrayD::read_npy(bytes),
+        Some(count) if count <= bytes.len() => Ok(count),
         _ => Err(ReadNpyError::MissingData),
     }
 }
@@ -43,7 +48,13 @@ fn check_header(bytes: &[u8]) -> std::io::Result<()> {
 
 /// The array in a `.npy` file of floating-point or whole numbers, or of booleans.
 pub fn read_numbers(path: &Path) -> Result<ArrayD<f64>> {
-    as_numbers(&std::fs::read(path).map_err(Error::file("read", path))?, path)
+    let failed = Error::file("read", path);
+    ensure_room(path.metadata().map_err(&failed)?.len() as f64, path)?;
+    as_numbers(&std::fs::read(path).map_err(&failed)?, path)
+}
+
+fn ensure_room(bytes: f64, path: &Path) -> Result<()> {
+    ensure_memory(bytes, &path.display().to_string(), |_| "use a smaller array".into())
 }
 
 /// One of the arrays in a `.npz` file.
@@ -75,6 +86,10 @@ pub(super) fn entry(
 }
 
 fn as_numbers(bytes: &[u8], path: &Path) -> Result<ArrayD<f64>> {
+    // The numbers are read in their own type, and then widened.
+    if let Ok(count) = element_count(bytes) {
+        ensure_room((bytes.len() + count * size_of::<f64>()) as f64, path)?;
+    }
     let mut array = parse::<f64>(bytes);
     macro_rules! or_as {
         ($($type:ty),*) => {$(

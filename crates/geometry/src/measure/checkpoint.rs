@@ -1,7 +1,7 @@
 //! Keeping finished blocks in a file, so that a long run can be resumed.
 
 use std::fs::{File, TryLockError};
-use std::io::{BufReader, Read, Write};
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -53,8 +53,9 @@ impl Measurement {
 /// Takes in the good blocks of a file, and leaves it ready for more.
 fn open(path: &Path, assembly: &mut Assembly) -> Result<File> {
     let (failed, name) = (Error::file("write", path), path.display());
-    let mut file =
-        File::options().read(true).append(true).create(true).open(path).map_err(&failed)?;
+    // Windows would not shorten a file that is opened to append.
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path);
+    let mut file = file.map_err(&failed)?;
     // Some network file systems have no locks, and then the checksums are the only guard.
     let in_use = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     ensure!(!in_use, "another run is writing {name}", "wait for it, or write somewhere else");
@@ -68,6 +69,7 @@ fn open(path: &Path, assembly: &mut Assembly) -> Result<File> {
     );
     let good: usize = std::iter::from_fn(|| assembly.read_block(&mut reader)).sum();
     file.set_len((header.len() + good) as u64).map_err(&failed)?;
+    file.seek(SeekFrom::End(0)).map_err(&failed)?;
     file.write_all(&HEADER[header.len()..]).map_err(&failed)?;
     Ok(file)
 }

@@ -35,7 +35,7 @@ use search::Search;
 use stencil::MAX_LATTICE_DIMENSION;
 pub use tangents::Along;
 
-use crate::resources::ensure_memory;
+use crate::resources::{ensure_memory, ensure_weights_fit};
 use crate::seams::check_seams;
 use crate::{Ambient, Coordinate, Manifold, Model, Pipeline, Result, Sampling, Workers, ensure};
 
@@ -213,6 +213,7 @@ impl Representation {
     fn survey(&self, cells: usize, workers: &mut Workers) -> Result<Lattice> {
         let (k, coordinates) = (self.manifold.dimension(), &self.manifold.coordinates);
         let (grid, streams) = (Sampling::Grid(vec![2 * cells; k]), self.streams(false));
+        ensure_weights_fit(&self.pipeline.graph, &self.pipeline.taps)?;
         let program =
             Program::new(&self.pipeline.graph, &self.pipeline.taps, streams, grid.count())?;
         let (run, mut metrics) = (4 * program.block(), vec![0.0; grid.count() * pair_count(k)]);

@@ -2,8 +2,8 @@
 
 use super::Representation;
 use crate::{
-    Field, Geometry, PrincipalComponents, Result, Sampling, Settings, Workers, measure_with,
-    principal_components,
+    Field, Geometry, PrincipalComponents, Result, Sampling, Settings, Workers, ensure_weights_fit,
+    measure_with, principal_components,
 };
 
 /// One layer's fields and its principal components, on one grid.
@@ -23,6 +23,7 @@ impl Representation {
         workers: &mut Workers,
     ) -> Result<PrincipalComponents> {
         let grid = Sampling::Grid(grid.to_vec());
+        ensure_weights_fit(&self.pipeline.graph, &self.pipeline.taps)?;
         Ok(principal_components(&self.pipeline, &self.manifold, &grid, workers)?.remove(0))
     }
 

@@ -7,7 +7,7 @@ use ndarray::{Array3, Axis};
 use pullback_jet::{Graph, SparseRows, Tensor};
 
 use super::{Edge, ImageOptions};
-use crate::{Error, Result};
+use crate::{Error, Result, ensure_memory};
 
 /// The weights of red, green and blue in grey (ITU-R BT.601).
 const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
@@ -19,20 +19,21 @@ pub fn read_picture(path: &Path) -> Result<Array3<f64>> {
     let reader = ImageReader::open(path)
         .and_then(ImageReader::with_guessed_format)
         .map_err(Error::file("read", path))?;
-    let decode = || {
-        let mut decoder = reader.into_decoder()?;
-        image::Limits::default().reserve(decoder.total_bytes())?;
-        let orientation = decoder.orientation()?;
-        let mut picture = DynamicImage::from_decoder(decoder)?;
-        picture.apply_orientation(orientation);
-        image::ImageResult::Ok(picture.into_rgba16())
-    };
-    let pixels = decode().map_err(|cause| {
+    let undecodable = |cause: image::ImageError| {
         Error::invalid(
             format!("cannot decode {}: {cause}", path.display()),
             "give a PNG or JPEG file",
         )
-    })?;
+    };
+    let mut decoder = reader.into_decoder().map_err(undecodable)?;
+    image::Limits::default().reserve(decoder.total_bytes()).map_err(undecodable)?;
+    // A pixel is held as four levels of 16 bits, and as three doubles.
+    let bytes = 32.0 * f64::from(decoder.dimensions().0) * f64::from(decoder.dimensions().1);
+    ensure_memory(bytes, &path.display().to_string(), |_| "shrink the picture first".into())?;
+    let orientation = decoder.orientation().map_err(undecodable)?;
+    let mut picture = DynamicImage::from_decoder(decoder).map_err(undecodable)?;
+    picture.apply_orientation(orientation);
+    let pixels = picture.into_rgba16();
     Ok(Array3::from_shape_fn(
         (3, pixels.height() as usize, pixels.width() as usize),
         |(channel, y, x)| {

@@ -11,6 +11,8 @@ const NEARER: f64 = 4.0;
 pub(super) enum Lookout {
     Switch(Switch),
     Pole(Pole),
+    /// A divisor. Where it changes sign a layer can jump with no switch, as atan(y/x) does.
+    Sign(NodeId),
 }
 
 impl Lookout {
@@ -21,20 +23,26 @@ impl Lookout {
                 || matches!(graph[switch.node].op, Op::Compare(_))
         };
         let switches = graph.switches(layers).into_iter().filter(may_rest).map(Self::Switch);
-        switches.chain(graph.poles(layers).into_iter().map(Self::Pole)).collect()
+        let poles = graph.poles(layers);
+        let signs = poles
+            .iter()
+            .filter(|pole| pole.distance(0.0) == 0.0)
+            .map(|pole| Self::Sign(pole.witness));
+        switches.chain(signs).chain(poles.iter().copied().map(Self::Pole)).collect()
     }
 
     pub fn witness(&self) -> NodeId {
         match self {
             Self::Switch(switch) => switch.witness,
             Self::Pole(pole) => pole.witness,
+            Self::Sign(divisor) => *divisor,
         }
     }
 
     /// Widens a range to hold what is seen at one point: values, or distances from the pole.
     pub fn widen(&self, range: (f64, f64), jets: &Jets, point: usize) -> (f64, f64) {
         let seen = (0..jets.units()).map(|unit| match self {
-            Self::Switch(_) => jets.get(0, unit, point),
+            Self::Switch(_) | Self::Sign(_) => jets.get(0, unit, point),
             Self::Pole(pole) => pole.distance(jets.get(0, unit, point)),
         });
         seen.fold(range, |(low, high), value| (low.min(value), high.max(value)))
@@ -46,6 +54,8 @@ impl Lookout {
         match self {
             Self::Switch(switch) => switch.branch(low, high),
             Self::Pole(_) => Some((low / NEARER, f64::INFINITY)),
+            // It cannot change its sign later without nearing the pole.
+            Self::Sign(_) => None,
         }
     }
 }

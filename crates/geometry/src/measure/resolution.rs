@@ -123,7 +123,7 @@ impl Verdict {
         let is_finer = grid != layer.shape;
         let is_too_fine =
             is_finer && grid.iter().map(|&cells| cells as f64).product::<f64>() > MOST_ADVISED;
-        let jumps = layer.kinked && layer.status.contains(&(Status::Jump as u8));
+        let jumps = layer.status.contains(&(Status::Jump as u8));
         if jumps || is_too_fine {
             let try_scale = self.scale.filter(|_| !jumps);
             return Resolution { try_grid: None, out_of_reach: try_scale.is_none(), try_scale };

@@ -102,7 +102,7 @@ impl Block<'_, '_> {
                     match lookout {
                         _ if from <= low && high <= to => {}
                         Lookout::Switch(_) => switched.push(point),
-                        Lookout::Pole(_) => suspects[point] = 1.0,
+                        _ => suspects[point] = 1.0,
                     }
                 }
                 continue;
@@ -151,9 +151,12 @@ impl Block<'_, '_> {
     /// Marks the points near a jump, in the layers behind a switch that acts and may be one.
     fn find_jumps(&mut self, examiner: &mut Examiner, switched: &[(usize, usize)]) {
         let Measurement { compiled, outline, .. } = self.measurement;
-        let is_known = |layer: usize| compiled.findings.breaks[layer].jumps;
-        let may_jump = |&layer: &usize| is_known(layer) || switched.iter().any(|at| at.0 == layer);
-        let layers: Vec<_> = compiled.jumpy_layers.iter().copied().filter(may_jump).collect();
+        let is_known = |layer: usize| compiled.findings.may_jump[layer];
+        let is_switched = |layer: &usize| {
+            switched.iter().any(|at| at.0 == *layer) && compiled.jumpy_layers.contains(layer)
+        };
+        let layers: Vec<_> =
+            (0..self.parts.len()).filter(|layer| is_known(*layer) || is_switched(layer)).collect();
         if layers.is_empty() {
             return;
         }

@@ -11,7 +11,7 @@ use super::lookout::{EMPTY, Lookout};
 use crate::median::weighted_median;
 use crate::point::{BEND, CURVATURE, GAUGES, Gauges, LEAST, Sensitivity, TRACE};
 use crate::sampling::scattered;
-use crate::{Coordinate, Result, Status, Workers};
+use crate::{Coordinate, Pipeline, Result, Status, Workers};
 
 /// The operations that a trial may take, unless that leaves fewer than the fewest points.
 const BUDGET: f64 = 1e9;
@@ -27,6 +27,7 @@ pub(super) struct Findings {
     /// For each layer.
     pub sensitivities: Vec<Sensitivity>,
     pub breaks: Vec<Breaks>,
+    pub may_jump: Vec<bool>,
     /// For each layer, tr g at each of the [`scattered`] points.
     pub traces: Vec<Vec<f64>>,
     /// For each lookout.
@@ -52,6 +53,7 @@ impl Findings {
         Self {
             sensitivities: vec![Sensitivity::UNTRIED; breaks.len()],
             traces: vec![Vec::new(); breaks.len()],
+            may_jump: vec![false; breaks.len()],
             breaks,
             ..Self::default()
         }
@@ -103,16 +105,28 @@ impl Findings {
             findings.sensitivities.push(sensitivity);
             findings.traces.push(plain.iter().map(|point| point.values[TRACE]).collect());
         }
-        let mut idle = Vec::new();
+        let (mut idle, mut crossed) = (Vec::new(), Vec::new());
         for (n, lookout) in lookouts.iter().enumerate() {
             let ranges = seen.iter().map(|seen| seen.ranges[n]);
-            let safe = lookout.safe_range(ranges.fold(EMPTY, |a, b| (a.0.min(b.0), a.1.max(b.1))));
-            if let (Lookout::Switch(switch), Some(_)) = (lookout, safe) {
-                idle.push(switch.node);
+            let (low, high) = ranges.fold(EMPTY, |a, b| (a.0.min(b.0), a.1.max(b.1)));
+            let safe = lookout.safe_range((low, high));
+            match lookout {
+                Lookout::Switch(switch) if safe.is_some() => idle.push(switch.node),
+                Lookout::Sign(divisor) if low < 0.0 && 0.0 < high => crossed.push(divisor),
+                _ => {}
             }
             findings.safe_ranges.push(safe);
         }
-        findings.breaks = pipeline.graph.breaks(&pipeline.taps, &idle);
+        let Pipeline { graph, taps, .. } = pipeline;
+        findings.breaks = graph.breaks(taps, &idle);
+        let is_behind = |tap| {
+            crossed
+                .iter()
+                .any(|&divisor| *divisor != tap && graph.ancestors(&[tap]).contains(divisor))
+        };
+        let may_jump =
+            taps.iter().zip(&findings.breaks).map(|(&tap, breaks)| breaks.jumps || is_behind(tap));
+        findings.may_jump = may_jump.collect();
         Ok(findings)
     }
 }

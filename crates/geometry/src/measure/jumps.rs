@@ -10,6 +10,11 @@ const HALVINGS: usize = 10;
 /// The cells along each coordinate that given points are taken to stand for.
 const CELLS_OF_POINTS: usize = 128;
 
+/// Where a segment is halved. Its very middle is often on the jump, where a division gives NaN.
+fn cut([from, to]: &[f64; 2]) -> f64 {
+    from + 0.487 * (to - from)
+}
+
 impl Examiner<'_> {
     /// The (layer, point) pairs of a block that have a jump within a cell along some coordinate.
     /// `layers` are those that can jump, in order.
@@ -52,15 +57,15 @@ impl Examiner<'_> {
                 if halving == HALVINGS || open.iter().all(Vec::is_empty) {
                     break;
                 }
-                let middles = sketches_at(&|[from, to]| from.midpoint(*to), &segments);
+                let middles = sketches_at(&cut, &segments);
                 for (point, segment) in segments.iter_mut().enumerate() {
                     let Some(&n) = open[point].first() else { continue };
                     let halves = [[&ends[0], &middles], [&middles, &ends[1]]];
-                    let step = (segment[1] - segment[0]) / 2.0;
+                    let steps = [cut(segment) - segment[0], segment[1] - cut(segment)];
                     let [first, second] =
-                        halves.map(|half| chord(half, n, point, step).unexplained);
+                        [0, 1].map(|half| chord(halves[half], n, point, steps[half]).unexplained);
                     let moved = usize::from(first > second);
-                    segment[moved] = segment[0].midpoint(segment[1]);
+                    segment[moved] = cut(segment);
                     ends[moved][point].clone_from(&middles[point]);
                 }
             }

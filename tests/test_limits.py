@@ -55,6 +55,14 @@ def test_weights_and_their_packed_copy_are_counted(mlp, limit):
     assert with_room([50], path, limit, job, setup)[0].startswith("packing the model's weights")
 
 
+@pytest.mark.parametrize("job", ["result.figure().to_png()", "result.report()"])
+def test_figures_and_reports_are_counted(result, tmp_path, job):
+    result.save(tmp_path / "result.npz")
+    rooms = [20, 50, 80, 110, 140, 400]
+    outcomes = with_room(rooms, tmp_path / "result.npz", LIMITS[0], job, "result = pb.load(path)")
+    assert "under the limit on address space" in outcomes[0] and outcomes[-1] == "done"
+
+
 class Alarm(Exception):
     pass
 
@@ -76,6 +84,10 @@ def assert_stops_midway(job):
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert time.monotonic() - started < max(whole / 2, 0.3)
+
+
+def test_a_report_can_be_interrupted(result):
+    assert_stops_midway(result.report)
 
 
 def test_an_interrupted_save_leaves_the_earlier_file(result, tmp_path):

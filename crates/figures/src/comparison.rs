@@ -93,6 +93,8 @@ pub fn comparison_maps_figure(
     maps: &ComparisonMaps,
     title: &str,
 ) -> Result<Figure> {
+    let bytes = (8 * maps.distance.len() * size_of::<f64>()) as f64;
+    pullback_geometry::ensure_memory(bytes, "this figure", |_| "use a coarser grid".into())?;
     let section = Section::new(geometry, &[])?;
     let shown = |map: &ArrayD<f64>| {
         let all: Vec<_> = map.iter().copied().collect();

@@ -100,6 +100,9 @@ pub fn compare_layers(a: (&Geometry, &str), b: (&Geometry, &str)) -> Result<Comp
 }
 
 fn check_points(a: &Geometry, b: &Geometry) -> Result<()> {
+    // The points of both, and then the maps of a few pairs of layers at a time.
+    let numbers = a.sampling.count().max(b.sampling.count()) * (2 * a.manifold.dimension() + 4);
+    crate::ensure_memory(8.0 * numbers as f64, "this comparison", |_| "use a coarser grid".into())?;
     let (first, second) = (a.points(), b.points());
     let (shape, other) = (first.shape(), second.shape());
     ensure!(

@@ -15,9 +15,12 @@ mod shapes;
 use std::io::Write;
 use std::path::Path;
 
-use pullback_geometry::{Geometry, Manifold, Model, Status, Workers, write_atomically};
+use pullback_geometry::{
+    Geometry, Manifold, Model, Status, Workers, ensure_memory, write_atomically,
+};
 use serde_json::json;
 
+use crate::geometry::quantity::Component;
 use crate::{Color, Error, Quantity, Result};
 
 /// The most points, over all layers and results, that a browser is asked to hold.
@@ -73,7 +76,7 @@ impl Report {
         options: &ReportOptions,
         workers: &mut Workers,
     ) -> Result<Self> {
-        check_size(exhibits)?;
+        check_size(exhibits, options)?;
         let results =
             exhibits.iter().map(|exhibit| result::describe(exhibit, exhibits.len(), workers));
         let results = results.collect::<Result<Vec<_>>>()?;
@@ -125,11 +128,18 @@ impl Report {
     }
 }
 
-fn check_size(exhibits: &[Exhibit]) -> Result<()> {
+fn check_size(exhibits: &[Exhibit], options: &ReportOptions) -> Result<()> {
     let geometries = exhibits.iter().map(|exhibit| exhibit.geometry);
     match geometries.map(|geometry| geometry.layers().len() * geometry.sampling().count()).sum() {
         0 => Err(Error::invalid("a report needs a result", "give one or more")),
-        1..=MAX_POINTS => Ok(()),
+        points @ 1..=MAX_POINTS => {
+            // A field takes a double and a few bytes of text for each point, and the text is copied.
+            let first = exhibits[0].geometry;
+            let fields = Component::all(first, &options.fields).map_or(0, |all| all.len()).max(3);
+            let bytes = (16 + 8 * fields) * points + 56 * first.sampling().count();
+            let help = |_| "offer fewer fields, or measure fewer layers or a coarser grid".into();
+            Ok(ensure_memory(bytes as f64, "this report", help)?)
+        }
         points => Err(Error::invalid(
             format!("{points} points over all layers are past a report's limit of {MAX_POINTS}"),
             "measure fewer layers or a coarser grid, or draw a figure",

@@ -9,7 +9,7 @@ pub(crate) mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pullback_geometry::{Geometry, Layer};
+use pullback_geometry::{Geometry, Layer, ensure_memory};
 use quantity::Component;
 pub use quantity::Quantity;
 use section::Section;
@@ -59,6 +59,10 @@ pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<F
     let components = Component::all(geometry, &options.fields)?;
     let section = Section::new(geometry, &options.slice)?;
     let arrangement = Arrangement::new(layers.len(), components.len(), options.columns)?;
+    // Each panel keeps a number for each point, and a row is made from a few arrays more.
+    let arrays = (components.len() + 1) * layers.len() + 7;
+    let bytes = (arrays * size_of::<f64>()) as f64 * geometry.sampling().count() as f64;
+    ensure_memory(bytes, "this figure", |_| "draw fewer layers or fields".into())?;
 
     let mut figure = Figure::default();
     if section.axes.len() == 1 {

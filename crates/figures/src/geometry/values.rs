@@ -60,6 +60,7 @@ impl<'a> Values<'a> {
         component: &Component,
         points: &[usize],
     ) -> Result<Self> {
+        pullback_geometry::check_interrupt()?;
         let reader = Reader { geometry, layer, points };
         let mut numbers = measured(geometry, layer, component, points)?;
         // Weights are mostly stored in float32, so even float64 has its noise in the seventh digit.

@@ -105,6 +105,10 @@ impl Figure {
         let page = Page::lay_out(self)?;
         let size = [page.bounds().width(), page.bounds().height()];
         let density = density.min((MAX_PIXELS / (size[0] * size[1])).sqrt());
+        // A pixel is held as RGBA and as RGB, and once more in the raster that it shows.
+        let bytes = 12.0 * size[0] * size[1] * density.min(PNG_DENSITY).powi(2);
+        let help = |_| "draw fewer layers or fields".into();
+        pullback_geometry::ensure_memory(bytes, "rendering this figure", help)?;
         let svg = Svg { canvas: &page.paint(density)?, lettering }.to_string();
         Ok(Document { svg, size, density })
     }

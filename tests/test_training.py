@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sketch import Sketch
 
 import pullback as pb
 
@@ -47,6 +48,12 @@ def test_own_points_of_three_classes_are_learned():
     logits = np.tanh(points @ run.weights[0] + run.biases[0]) @ run.weights[1] + run.biases[1]
     assert run.accuracy == np.mean(logits.argmax(1) == labels) > 0.97
     assert pb.analyses.accuracy(run.model, task) == run.accuracy
+
+
+def test_a_small_logit_is_not_taken_for_a_probability():
+    sketch, task = Sketch(4), pb.tasks.gate("or", pb.manifolds.torus())
+    model = sketch.load(sketch("Add", sketch("MatMul", "x", np.full((4, 1), 0.01)), 0.2))
+    assert pb.analyses.accuracy(model, task) == pytest.approx(0.75, abs=0.01)
 
 
 def test_a_sweep_gives_the_runs_that_its_settings_give_alone():

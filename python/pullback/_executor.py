@@ -33,7 +33,7 @@ def _digest(job: bytes) -> bytes:
     return hashlib.sha256(job).digest()
 
 
-def _plan(key: bytes, source: bytes | Fetch) -> _native.Measurement | None:
+def _plan(key: bytes, source: bytes | Fetch, threads: int) -> _native.Measurement | None:
     with _planning:
         if key not in _plans:
             job = source if isinstance(source, bytes) else source()
@@ -41,7 +41,9 @@ def _plan(key: bytes, source: bytes | Fetch) -> _native.Measurement | None:
             if job is None or _digest(job) != key:
                 return None
             model, manifold, settings = pickle.loads(job)
-            _plans[key] = _native.Measurement(model and model._native, manifold._native, settings)
+            _plans[key] = _native.Measurement(
+                model and model._native, manifold._native, settings, (threads, None)
+            )
             while len(_plans) > _PLANS_KEPT:
                 del _plans[next(iter(_plans))]
         return _plans[key]
@@ -51,7 +53,7 @@ def _work(
     key: bytes, source: bytes | Fetch, share: tuple[int, int], threads: int
 ) -> tuple[str, bytes | None]:
     """In a worker: its name, and the share's points, or None if it cannot reach the job."""
-    plan = _plan(key, source)
+    plan = _plan(key, source, threads)
     return f"{_WORKER}-{os.getpid()}", plan.run_share(*share, (threads, None)) if plan else None
 
 

@@ -94,8 +94,10 @@ def measure(
         "scale": None if scale is None else several(_arguments.number, "scale", scale),
     }
     network = manifold._model(model, names, vary, inputs, settings["points"])
-    measurement = _native.Measurement(network and network._native, manifold._native, settings)
     with running(threads, progress) as run:
+        measurement = _native.Measurement(
+            network and network._native, manifold._native, settings, run
+        )
         if executor is None:
             native = measurement.run(
                 None if checkpoint is None else _arguments.path(checkpoint), run

@@ -102,7 +102,8 @@ impl Pipeline {
             points: 1,
             is_raw: true,
         };
-        Ok(Compiled::precise_enough(model, manifold, &request, &mut Workers::default())?.pipeline)
+        Ok(Compiled::precise_enough(model, manifold, &request, &mut Workers::interruptible())?
+            .pipeline)
     }
 }
 

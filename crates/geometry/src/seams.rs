@@ -124,10 +124,15 @@ struct Sample {
 
 fn layers_at(workspace: &mut Workspace, point: &[f64], count: usize) -> Result<Vec<Sample>> {
     let streams = Streams { coordinates: point.len(), second_order: false };
-    let mut samples = vec![Sample::default(); count];
+    let (mut samples, mut left) = (vec![Sample::default(); count], count);
     workspace.start(point);
-    for _ in 0..count {
+    while left > 0 {
         let (tap, jets) = workspace.next_tap().ok_or(Error::Interrupted)?;
+        // The later taps are not layers.
+        if tap >= count {
+            continue;
+        }
+        left -= 1;
         let stream = |s| Vec::from_iter((0..jets.units()).map(|unit| jets.get(s, unit, 0)));
         let tangents = Vec::from_iter((0..point.len()).map(|i| stream(streams.first(i))));
         let pairs = (0..point.len()).flat_map(|j| (0..=j).map(move |i| (i, j)));

@@ -10,7 +10,7 @@ use crate::error::OrRaise;
 use crate::geometry::Geometry;
 use crate::manifold::Manifold;
 use crate::model::{Model, precision};
-use crate::watch::{Run, detached};
+use crate::watch::Run;
 
 /// The settings of a measurement, from a dict.
 #[derive(FromPyObject)]
@@ -57,9 +57,13 @@ impl Measurement {
         model: Option<&Model>,
         manifold: &Manifold,
         settings: SettingsDict,
+        run: Run,
     ) -> PyResult<Self> {
         let (model, settings) = (model.map(|model| &model.0), settings.parse()?);
-        detached(py, || pullback::Measurement::new(model, &manifold.0, settings)).map(Self)
+        run.job(py, |workers| {
+            pullback::Measurement::planned_by(model, &manifold.0, settings, workers)
+        })
+        .map(Self)
     }
 
     fn run(&self, py: Python, checkpoint: Option<PathBuf>, run: Run) -> PyResult<Geometry> {

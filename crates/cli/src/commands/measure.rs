@@ -65,7 +65,8 @@ impl Measure {
                 .collect::<std::result::Result<_, _>>()?,
         };
         let mut workers = self.threads.workers();
-        let measurement = Measurement::new(model.as_ref(), &manifold, settings)?;
+        let measurement =
+            Measurement::planned_by(model.as_ref(), &manifold, settings, &mut workers)?;
         measurement.check_memory(&workers)?;
         let [result, picture] = self.out.prepare(["geometry.npz", "geometry.png"])?;
         let blocks = result.with_extension("partial");

@@ -227,7 +227,7 @@ fn annotate(panel: &mut Panel, component: &Component, values: &Values, line: Opt
         add_note(panel, format!("{}: {}", status.name(), status.explanation()));
     }
     match values.constant {
-        Some(0.0) => add_note(panel, "zero to within rounding".into()),
+        Some(0.0) => add_note(panel, "zero to within its error".into()),
         Some(constant) => add_note(panel, format!("constant at {}", significant(constant, 4))),
         None => {}
     }

@@ -152,7 +152,7 @@ fn label(quantity: Quantity, indices: &[usize], k: usize) -> String {
         Field::Curvature => "curvature K".into(),
         Field::ScalarCurvature => "scalar curvature".into(),
         Field::MeanCurvature => "mean curvature".into(),
-        Field::CurvatureError => "rounding error of K".into(),
+        Field::CurvatureError => "error of K".into(),
         Field::Christoffel => {
             format!("Christoffel Γ{}{}", superscript(indices[0] + 1), lower(&indices[1..]))
         }

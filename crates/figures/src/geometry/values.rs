@@ -9,7 +9,7 @@ use super::quantity::{Component, Quantity};
 use super::range::quantile;
 use crate::Result;
 
-/// A curvature within this many of its estimated errors is zero.
+/// A pointwise curvature within this many of its errors is zero. An average must be within one.
 const ERRORS: f64 = 4.0;
 /// The relative error of a layer's derivatives, in units of the last place.
 const NOISE: f64 = 64.0;
@@ -102,7 +102,9 @@ pub(crate) fn measured(
     points: &[usize],
 ) -> Result<Vec<f64>> {
     let reader = Reader { geometry, layer, points };
-    let numbers = match component.quantity {
+    let statuses = layer.status();
+    let statuses = statuses.as_slice().expect("statuses are in row-major order");
+    let numbers: Vec<f64> = match component.quantity {
         Quantity::Stretch => reader.read(Field::Trace, &[])?.into_iter().map(f64::sqrt).collect(),
         Quantity::RelativeStretch => {
             let ratios = geometry.relative_stretch(layer)?.into_raw_vec_and_offset().0;
@@ -112,8 +114,6 @@ pub(crate) fn measured(
             let largest = reader.read(Field::Stretches, &[0])?;
             let smallest = reader.read(Field::Stretches, &[geometry.manifold().dimension() - 1])?;
             let ratios = largest.iter().zip(smallest).map(|(largest, smallest)| largest / smallest);
-            let statuses = layer.status();
-            let statuses = statuses.as_slice().expect("statuses are in row-major order");
             let singular = points.iter().map(|&point| statuses[point] == Status::Singular as u8);
             ratios
                 .zip(singular)
@@ -122,10 +122,11 @@ pub(crate) fn measured(
         }
         Quantity::Field(field) => reader.read(field, &component.indices)?,
     };
-    Ok(numbers
-        .into_iter()
-        .map(|number| if number.is_finite() { number } else { f64::NAN })
-        .collect())
+    // Beside a jump, the stretch of either side says nothing of how far the layer moves.
+    let is_shown =
+        |number: f64, point: usize| number.is_finite() && statuses[point] != Status::Jump as u8;
+    let shown = |(number, &point)| if is_shown(number, point) { number } else { f64::NAN };
+    Ok(numbers.into_iter().zip(points).map(shown).collect())
 }
 
 /// Sets numbers within their noise of zero to zero. If all are within their noise of one value,
@@ -178,6 +179,7 @@ impl Reader<'_> {
         let curved = || tangents().chain([(Field::CurvatureError, Vec::new(), 1.0)]).collect();
         // Second derivatives are judged against a feature a tenth of the manifold wide.
         let bending = 10.0 * relative / coordinates.iter().map(|c| c.length()).fold(0.0, f64::max);
+        let errors = if self.layer.scale().is_some() { 1.0 } else { ERRORS };
         let (factor, terms): (f64, Vec<_>) = match component.field() {
             Field::Trace | Field::CurvatureError => (0.0, Vec::new()),
             _ if component.quantity == Quantity::Anisotropy => (0.0, Vec::new()),
@@ -186,9 +188,9 @@ impl Reader<'_> {
             Field::VolumeElement => {
                 (relative, (0..k).map(|i| stretch(i.saturating_sub(1), 1.0)).collect())
             }
-            Field::Curvature | Field::Riemann => (ERRORS, curved()),
-            Field::Ricci => (ERRORS * (k - 1) as f64, curved()),
-            Field::ScalarCurvature => (ERRORS * (k * (k - 1)) as f64, curved()),
+            Field::Curvature | Field::Riemann => (errors, curved()),
+            Field::Ricci => (errors * (k - 1) as f64, curved()),
+            Field::ScalarCurvature => (errors * (k * (k - 1)) as f64, curved()),
             Field::MeanCurvature => (bending, vec![stretch(k - 1, -1.0)]),
             Field::Christoffel => (bending, Vec::new()),
         };

@@ -32,7 +32,7 @@ impl Measurement {
         path: &Path,
         workers: &mut Workers,
     ) -> Result<(Geometry, Checkpoint)> {
-        if self.operations_per_point * (self.points() as f64) < WORTH_RECORDING {
+        if self.compiled.operations_per_point * (self.points() as f64) < WORTH_RECORDING {
             return Ok((self.run(workers)?, Checkpoint(None)));
         }
         self.check_memory(workers)?;

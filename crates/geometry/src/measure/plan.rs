@@ -26,7 +26,6 @@ pub struct Measurement {
     pub(super) compiled: Arc<Compiled>,
     /// The result, with no numbers in it yet.
     pub(super) outline: Geometry,
-    pub(super) operations_per_point: f64,
     /// The points in one task, the unit that threads take and that checkpoints keep.
     pub(super) task: usize,
     pub(super) lines: Lines,
@@ -43,7 +42,7 @@ impl Measurement {
 
     /// [`plan`](Self::plan), taking the settings, so that their points are never copied.
     pub fn new(model: Option<&Model>, manifold: &Manifold, settings: Settings) -> Result<Self> {
-        Self::planned_by(model, manifold, settings, &mut Workers::default())
+        Self::planned_by(model, manifold, settings, &mut Workers::interruptible())
     }
 
     /// [`new`](Self::new), with a choice of threads and interruption while the model is tried.
@@ -109,7 +108,6 @@ impl Measurement {
             streams,
             compiled,
             outline,
-            operations_per_point,
             task,
             lines,
             default_scale,

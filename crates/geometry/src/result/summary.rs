@@ -51,12 +51,12 @@ impl Geometry {
                 integral(&mut volumes().zip(values.iter()).map(|(area, k)| area * k))
             }),
         };
-        let euler = self.manifold.euler_characteristic.filter(|_| layer.scale.is_none());
+        let jumps = layer.share(Status::Jump) > 0.0;
+        let euler = self.manifold.euler_characteristic.filter(|_| layer.scale.is_none() && !jumps);
         let is_lost =
             |&(volume, &status): &(f64, &u8)| volume.is_nan() && status == Status::Rounding as u8;
         let lost = volumes().zip(&layer.status).filter(is_lost).count() as f64;
-        let is_whole =
-            layer.share(Status::Jump) == 0.0 && lost <= SLIVER * layer.status.len() as f64;
+        let is_whole = !jumps && lost <= SLIVER * layer.status.len() as f64;
         Summary {
             area: integral(&mut volumes()).filter(|_| is_whole),
             stretch: stretches.iter().fold((f64::NAN, f64::NAN), |(low, high), &stretch| {

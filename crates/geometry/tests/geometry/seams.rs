@@ -28,6 +28,12 @@ fn a_layer_that_differs_between_the_ends_is_refused() {
 }
 
 #[test]
+fn switches_and_poles_do_not_disturb_the_check() {
+    let folded = ring(TAU, &["abs(u - pi)", "1 / (1 + abs(u - pi))"]);
+    assert!(measure(None, &folded, &Settings::on_grid(8)).is_ok());
+}
+
+#[test]
 fn a_twisted_band_is_refused() {
     let coordinates =
         vec![Coordinate::periodic("u", 0.0, TAU), Coordinate::interval("v", -0.5, 0.5)];

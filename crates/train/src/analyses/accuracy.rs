@@ -1,7 +1,7 @@
 //! Accuracy under noise.
 
 use pullback_geometry::{Model, Result, ensure};
-use pullback_jet::{Graph, Precision, Program, Streams};
+use pullback_jet::{Graph, NodeId, Op, Precision, Program, Streams};
 
 use crate::Task;
 use crate::random::{Purpose, generator, normal};
@@ -27,9 +27,18 @@ pub(crate) fn decide(outputs: usize, output: impl Fn(usize) -> f64, threshold: f
     }
 }
 
+/// Whether a node is a matrix product, with or without a bias.
+fn is_dense(graph: &Graph, id: NodeId) -> bool {
+    let node = &graph[id];
+    let passes_on = matches!(node.op, Op::Reshape | Op::View { .. } | Op::Combine(_));
+    let first = node.operands.iter().find(|&&x| passes_on && graph[x].varies);
+    node.op == Op::MatMul || first.is_some_and(|&x| is_dense(graph, x))
+}
+
 /// The share of the task's test points, or of the first `limit`, that a model classifies correctly.
 ///
-/// A single output is read as a probability if it stays within [0, 1], and else as a logit.
+/// A single output is read as a logit if a dense layer gives it or if it leaves [0, 1], and else as
+/// a probability.
 pub fn accuracy(model: &Model, task: &Task, noise: Noise, limit: Option<usize>) -> Result<f64> {
     check_size("noise", noise.coordinates)?;
     check_size("embedding_noise", noise.embedding)?;
@@ -78,7 +87,9 @@ pub fn accuracy(model: &Model, task: &Task, noise: Noise, limit: Option<usize>) 
         "the model gives NaN on this task",
         "check its weights; a run that diverged has no accuracy"
     );
-    let threshold = if outputs.iter().all(|p| (0.0..=1.0).contains(p)) { 0.5 } else { 0.0 };
+    let is_probability =
+        !is_dense(&graph, output) && outputs.iter().all(|p| (0.0..=1.0).contains(p));
+    let threshold = if is_probability { 0.5 } else { 0.0 };
     let answers = outputs.chunks(width).map(|row| decide(width, |class| row[class], threshold));
     let correct =
         answers.zip(&examples.labels).filter(|&(answer, &label)| answer == usize::from(label));

@@ -21,7 +21,7 @@ function notesOn(view, withEllipses) {
       note(
         "li.warning",
         "Not resolved.",
-        `The grid is too coarse for this layer, so the picture may miss features: ${layer.advice}.`,
+        `The picture may miss features of this layer: ${layer.advice}.`,
       ),
     ...marks,
     view.section.axes.length === 2
@@ -41,7 +41,7 @@ function notesOn(view, withEllipses) {
       ),
     isPointwiseWithKinks &&
       note("li", "Pointwise.", "The curvature in this layer's kinks is not included."),
-    entry.constant === 0 && note("li", "Zero.", "Every value is zero to within rounding."),
+    entry.constant === 0 && note("li", "Zero.", "Every value is zero to within its error."),
     entry.constant &&
       note(
         "li",

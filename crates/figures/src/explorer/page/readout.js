@@ -21,7 +21,7 @@ class Readout {
       ? `Marked: ${status.explanation}.`
       : isDoubtful?.[point]
         ? "Noise could have made this value."
-        : isNoise && "This is zero to within rounding.";
+        : isNoise && "This is zero to within its error.";
     const ends = interval?.map((end) => formatNumber(end[point]));
     const span = ends && (Number.isNaN(interval[0][point]) ? ends[0] : ends.join(" to "));
     fill(

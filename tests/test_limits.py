@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 from conftest import EXAMPLE, random_weights
+from sketch import Sketch
 
 import pullback as pb
 
@@ -103,8 +104,6 @@ def test_an_interrupted_save_leaves_the_earlier_file(result, tmp_path):
 
 
 def test_the_check_of_seams_can_be_interrupted():
-    from sketch import Sketch
-
     s = Sketch(2)
     state = s("MatMul", "x", np.zeros((2, 1500)))
     weights = s.constant(np.zeros((1500, 1500)))

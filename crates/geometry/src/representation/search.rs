@@ -105,8 +105,8 @@ impl<'a> Search<'a> {
             foreseen
                 .is_some_and(|length| length > 0.97 * best.rank() || is_near(lattice, chart, &step))
         };
-        let is_global =
-            chart.dimension() == 1 || self.lattice.as_ref().is_some_and(sees) && !is_rugged;
+        let is_only_way = matches!(chart.0, [only] if !only.periodic);
+        let is_global = is_only_way || self.lattice.as_ref().is_some_and(sees) && !is_rugged;
         Ok(Path { local: !is_global, ..best })
     }
 

@@ -166,8 +166,8 @@ impl<'a> Metrics<'a> {
         let log_diagonal: f64 = metric.iter().step_by(k + 1).map(|g| g.ln()).sum();
         let kept = log_determinant - log_diagonal > LEAST_DETERMINANT.ln();
         // Under a window, the mark also covers the regular points beside a singular one.
-        let marked =
-            self.layer.status[point] == Status::Singular as u8 && self.layer.scale.is_none();
+        let is = |status: Status| self.layer.status[point] == status as u8;
+        let marked = is(Status::Jump) || (is(Status::Singular) && self.layer.scale.is_none());
         (log_determinant.is_finite() && kept && !marked).then_some((metric, log_determinant))
     }
 }

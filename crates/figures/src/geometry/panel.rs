@@ -227,7 +227,10 @@ fn annotate(panel: &mut Panel, component: &Component, values: &Values, line: Opt
         add_note(panel, format!("{}: {}", status.name(), status.explanation()));
     }
     match values.constant {
-        Some(0.0) => add_note(panel, "zero to within its error".into()),
+        Some(0.0) if values.layer.scale().is_some() => {
+            add_note(panel, "zero to within its error".into())
+        }
+        Some(0.0) => add_note(panel, "zero to within rounding".into()),
         Some(constant) => add_note(panel, format!("constant at {}", significant(constant, 4))),
         None => {}
     }

@@ -93,7 +93,7 @@ fn rounding_noise_is_one_colour_and_faint_structure_is_not() {
 fn marked_points_and_scales_are_explained() {
     let figure =
         default(&on_torus(&network(&[24, 1], Function::Relu, 1.5), &Settings::on_grid(64)));
-    assert!(cell(&figure, 1, 0).note.contains("zero to within its error"));
+    assert!(cell(&figure, 1, 0).note.contains("zero to within rounding"));
     assert!(cell(&figure, 1, 1).note.contains("averaged at scale 0.59"));
     assert!(cell(&figure, 1, 2).message.contains("collapses a direction"));
     assert!(cell(&figure, 0, 2).message.is_empty());

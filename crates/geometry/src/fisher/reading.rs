@@ -117,7 +117,8 @@ fn normalised(shape: &[usize], values: &[f64]) -> Vec<Reading> {
     let size = shape.iter().product::<usize>().max(1);
     // A point at which the model fails is no evidence.
     let samples: Vec<_> = values.chunks(size).filter(|x| !x.iter().any(|x| x.is_nan())).collect();
-    let adds_up = |axes: &Range<usize>, probability: fn(f64) -> f64| {
+    let adds_up = |axes: &Range<usize>, form: Form| {
+        let probability = |x: f64| if form == Form::LogProbabilities { x.exp() } else { x };
         let [classes, inner] =
             [axes.clone(), axes.end..shape.len()].map(|axes| shape[axes].iter().product::<usize>());
         samples.iter().flat_map(|sample| sample.chunks(classes * inner)).all(|block| {
@@ -133,10 +134,9 @@ fn normalised(shape: &[usize], values: &[f64]) -> Vec<Reading> {
     for axes in
         long_axes().flat_map(|a| long_axes().filter(move |&b| a <= b).map(move |b| a..b + 1))
     {
-        let forms: [(_, fn(f64) -> f64); 2] =
-            [(Form::Probabilities, |p| p), (Form::LogProbabilities, f64::exp)];
-        let fitting = forms.into_iter().filter(|&(_, probability)| adds_up(&axes, probability));
-        found.extend(fitting.map(|(form, _)| Reading { form, classes: Some(axes.clone()) }));
+        let forms = [Form::Probabilities, Form::LogProbabilities].into_iter();
+        let fitting = forms.filter(|&form| adds_up(&axes, form));
+        found.extend(fitting.map(|form| Reading { form, classes: Some(axes.clone()) }));
     }
     found
 }

@@ -70,7 +70,7 @@ fn float32_agrees_within_its_error_estimate_at_any_size() {
         let errors = (field(&single, Curvature) - field(&double, Curvature)).abs()
             / field(&single, Field::CurvatureError);
         assert!(errors.iter().any(|&error| error > 0.02), "the estimate is far too cautious");
-        assert_close(errors, repeat(0.0), 3.0);
+        assert_close(errors, repeat(0.0), 1.0);
     }
 }
 

@@ -14,5 +14,5 @@ counts = rng.poisson(10 * np.exp((np.cos(angles) - 1).sum(-1)))
 fit = pb.fit(pb.manifolds.torus(), points, counts)
 geometry = fit.measure(grid=48)
 low, high = geometry["response"].trace_interval[:, 24, 24]
-print(fit, fit.test(), geometry, f"tr g at (π, π) is between {low:.0f} and {high:.0f}", sep="\n")
+print(fit, geometry, f"tr g at (π, π) is between {low:.0f} and {high:.0f}", sep="\n")
 geometry.figure().save("grid-cells.png")

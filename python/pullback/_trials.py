@@ -64,6 +64,8 @@ def read(
         )
     if columns.groups is not None:
         holder = table if columns.groups in _header(table) else points
+        if not _header(holder):
+            raise _arguments.refusal("groups", groups, "a label for each trial, or a table too")
         groups = _column(holder, _native.Fit.position(_header(holder), columns.groups))
     values, names = _responses(manifold, table, columns, has_points=responses is None)
     times = values.shape[1] if values.ndim == 3 else None

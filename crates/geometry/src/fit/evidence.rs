@@ -85,9 +85,11 @@ impl<'a> Evidence<'a> {
 
     /// The last band that a class is seen to have, and the last that its metric needs.
     pub fn reach(&self, class: &[usize]) -> (usize, usize) {
+        // The agreement of few units has heavy tails.
+        let next = NEXT + (class.len() as f64).sqrt().recip();
         let (mut seen, mut needed) = (0, 0);
         for (band, score, share) in self.scores(class, |_| 0.0) {
-            if score > if band <= seen + 2 { NEXT } else { ANYWHERE } {
+            if score > if band <= seen + 2 { next } else { ANYWHERE } {
                 seen = band;
                 if share > NEGLIGIBLE {
                     needed = band + usize::from(share > LARGE);

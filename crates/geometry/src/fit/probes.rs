@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use super::regression::{Sums, penalised};
+use super::trials::Design;
 use crate::Result;
 
 /// There are this many probes at least, and otherwise twice as many as functions.
@@ -16,7 +17,7 @@ pub(super) struct Probes(Array2<f64>);
 /// What the two halves make of the detail δ that one fit has and a smoother one lacks. Each array has
 /// an entry for each unit.
 pub(super) struct Detail {
-    /// The mean of δa·δb over the trials.
+    /// The mean of δa·δb over the probes.
     pub agreement: Array1<f64>,
     /// The mean of the variance that noise gives that product.
     pub variance: Array1<f64>,
@@ -32,11 +33,19 @@ pub(super) struct Detail {
 
 impl Probes {
     pub fn new(sums: &Sums) -> Result<Self> {
-        let (rows, points) = (&sums.data.design.rows, sums.data.trials.points);
+        let Design { rows, cells, occupancy, .. } = sums.data.design;
         let count = FEWEST.max(2 * sums.basis.len()).min(rows.len());
+        // The metric counts every place alike, however long an animal rests there.
+        let usual = rows.len() as f64 / occupancy.iter().filter(|&&rows| rows > 0.0).count() as f64;
+        let mut total = 0.0;
+        let ends = Vec::from_iter(cells.iter().map(|&cell| {
+            total += occupancy[cell].max(usual / 2.0).recip();
+            total
+        }));
         // Steps of the golden ratio do not fall in with any period of the conditions.
-        let place = |n: usize| (n as f64 + (n as f64 * 0.618_034).fract()) / count as f64;
-        let chosen = (0..count).map(|n| rows[(place(n) * rows.len() as f64) as usize]);
+        let place = |n: usize| total * (n as f64 + (n as f64 * 0.618_034).fract()) / count as f64;
+        let chosen = (0..count).map(|n| rows[ends.partition_point(|&end| end < place(n))]);
+        let points = sums.data.trials.points;
         let points = Vec::from_iter(chosen.flat_map(|row| points.row(row)).copied());
         Ok(Self(sums.basis.at(&points)?.reversed_axes()))
     }

@@ -21,11 +21,9 @@ const RUNGS: usize = 36;
 /// For one to three coordinates, the rung that is always reached, since slow functions may explain
 /// nothing of a fast signal.
 const ALWAYS_TRIED: [usize; 3] = [20, 11, 8];
-/// The best predictor flattens its slopes, which would make the metric 5 to 30% too small. A fit is at
-/// least this many rungs rougher, and the two halves cancel the noise that this lets in.
+/// The best predictor flattens its slopes, which would make the metric 5 to 30% too small. A fit is this
+/// many rungs rougher, as far as any detail is seen, and the halves cancel the noise that this lets in.
 const UNDERSMOOTHING: usize = 2;
-/// A better prediction counts up to this many rungs past the finest detail that is seen.
-const TRUSTED: usize = 3;
 
 pub(super) fn cutoff(rung: usize) -> f64 {
     FIRST_CUTOFF * STEP.powi(rung as i32)
@@ -157,20 +155,25 @@ impl<'a, 't> Ladder<'a, 't> {
         let evidence = Evidence::new(&self.details, &white, self.sharing);
         let (rungs, errors) = (vec![0; data.units()], Array1::zeros(data.units()));
         let mut choice = Choice { rungs, errors, highest: 0 };
+        let (mut floor, mut largest) = (UNDERSMOOTHING, 0);
         for class in evidence.classes() {
             let (seen, needed) = evidence.reach(&class);
             let (mut best, mut least) = (0, f64::INFINITY);
-            for (n, rung) in self.rungs.iter().enumerate().take(seen + 1 + TRUSTED) {
+            for (n, rung) in self.rungs.iter().enumerate().take(seen + 1) {
                 let error = class.iter().map(|&unit| rung.errors[unit]).sum::<f64>();
                 // Gains in the fourth digit are not worth a rougher fit.
                 if error < least * (1.0 - 1e-4) {
                     (best, least) = (n, error);
                 }
             }
-            // No class is smoother than the one before.
-            choice.highest = choice.highest.max(needed).max(best + UNDERSMOOTHING).min(RUNGS);
+            let rung = (best + UNDERSMOOTHING).min(seen + 1).max(needed).clamp(floor, RUNGS);
+            choice.highest = choice.highest.max(rung);
+            // A small class sees less of its detail, so it gets at least what a larger, smoother one has.
+            if class.len() > largest {
+                (floor, largest) = (rung, class.len());
+            }
             for unit in class {
-                choice.rungs[unit] = choice.highest.min(top);
+                choice.rungs[unit] = rung.min(top);
                 choice.errors[unit] = self.rungs[best].errors[unit];
             }
         }

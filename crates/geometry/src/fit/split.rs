@@ -64,7 +64,8 @@ impl Split {
         sorted.sort_by_key(|block| design.keys[block[block.len() / 2]]);
 
         // Neighbours go to different halves and shares, so that each covers the whole manifold.
-        let (mut rng, mut cover) = (ChaCha8Rng::seed_from_u64(seed), Cover::new(design));
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut cover = Cover { design, leads: vec![0.0; design.occupancy.len()] };
         let count = SHARES.min(blocks / 2);
         let (mut order, mut shares) = (Vec::from_iter(0..count), vec![Vec::new(); 2 * count]);
         let mut halves = vec![0; design.rows[design.rows.len() - 1] + 1];
@@ -116,31 +117,20 @@ impl Split {
 }
 
 /// How evenly the two halves cover the cells of a coarse grid.
-struct Cover {
-    cell_of_row: Vec<usize>,
-    /// For each cell, its rows, and how many more of them the first half has than the second.
-    cells: Vec<(f64, f64)>,
+struct Cover<'a> {
+    design: &'a Design,
+    /// For each cell, how many more rows the first half has than the second.
+    leads: Vec<f64>,
 }
 
-impl Cover {
-    fn new(design: &Design) -> Self {
-        let k = design.coordinates.len();
-        let along = [32_usize, 10, 5][k - 1];
-        let place = |step: u16| (usize::from(step) * along / Design::STEPS).min(along - 1);
-        let cell = |key: &[u16]| key.iter().fold(0, |cell, &step| cell * along + place(step));
-        let cell_of_row: Vec<_> = design.keys.iter().map(|key| cell(&key[..k])).collect();
-        let mut cells = vec![(0.0, 0.0); along.pow(k as u32)];
-        cell_of_row.iter().for_each(|&cell| cells[cell].0 += 1.0);
-        Self { cell_of_row, cells }
-    }
-
+impl Cover<'_> {
     /// How far the first half leads where a block lies.
     fn lead(&self, block: &[usize]) -> f64 {
-        let cells = block.iter().map(|&n| self.cells[self.cell_of_row[n]]);
-        cells.map(|(rows, lead)| lead / (rows * rows)).sum()
+        let cells = block.iter().map(|&n| self.design.cells[n]);
+        cells.map(|cell| self.leads[cell] / self.design.occupancy[cell].powi(2)).sum()
     }
 
     fn add(&mut self, block: &[usize], half: usize) {
-        block.iter().for_each(|&n| self.cells[self.cell_of_row[n]].1 += [1.0, -1.0][half]);
+        block.iter().for_each(|&n| self.leads[self.design.cells[n]] += [1.0, -1.0][half]);
     }
 }

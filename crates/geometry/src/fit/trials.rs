@@ -97,7 +97,10 @@ pub(super) struct Design {
     /// The rows whose coordinates are known, and the point of each.
     pub rows: Vec<usize>,
     pub keys: Vec<Key>,
-    /// The coordinates of the first of them.
+    /// The cell of each in a coarse grid, and the rows in each cell.
+    pub cells: Vec<usize>,
+    pub occupancy: Vec<f64>,
+    /// The coordinates of the first row.
     pub first_point: Vec<f64>,
     /// The distinct values along each coordinate.
     pub levels: Vec<usize>,
@@ -107,7 +110,7 @@ pub(super) struct Design {
 
 impl Design {
     /// The steps of a [`Key`] in a coordinate's range.
-    pub const STEPS: usize = (1.0 / SAME) as usize;
+    const STEPS: usize = (1.0 / SAME) as usize;
 
     pub fn new(coordinates: &[Coordinate], trials: Trials) -> Result<Self> {
         trials.check_shapes(coordinates.len())?;
@@ -145,7 +148,15 @@ impl Design {
                 "a slope needs at least {needed}"
             );
         }
+        let (k, along) = (coordinates.len(), [32_usize, 10, 5][coordinates.len() - 1]);
+        let place = |step: u16| (usize::from(step) * along / Self::STEPS).min(along - 1);
+        let cell = |key: &Key| key[..k].iter().fold(0, |cell, &step| cell * along + place(step));
+        let (cells, mut occupancy) =
+            (Vec::from_iter(keys.iter().map(cell)), vec![0.0; along.pow(k as u32)]);
+        cells.iter().for_each(|&cell| occupancy[cell] += 1.0);
         Ok(Self {
+            cells,
+            occupancy,
             coordinates: coordinates.to_vec(),
             first_point: points.row(rows[0]).to_vec(),
             conditions: conditions.len(),

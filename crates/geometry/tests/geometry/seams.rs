@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use ndarray::array;
-use pullback_geometry::{Coordinate, Field, Manifold, Representation, measure};
+use pullback_geometry::{Coordinate, Field, Manifold, Representation, Settings, measure};
 use pullback_jet::Function;
 
 use super::geodesics::{geodesic, surface};

@@ -63,13 +63,13 @@ impl Average {
                 ERROR_PER_SCATTER * (errors[n] / counts[n]).sqrt() + rounding / windows.areas[n];
         }
 
-        // The typical |K| is its mean over the area, less what the scatter explains.
+        // The typical |K| is its root mean square over the area, less what the scatter explains.
         let sizes = (0..points).filter_map(|n| {
             Some(((windows.mean(n)?.abs() - errors[n] / 3.0).max(0.0), windows.areas[n]))
         });
         let (total, area) =
-            sizes.fold((0.0, 0.0), |sum, (size, area)| (sum.0 + size * area, sum.1 + area));
-        let own_curvature = (total / area).max(windows.areas.iter().sum::<f64>().recip());
+            sizes.fold((0.0, 0.0), |sum, (size, area)| (sum.0 + size * size * area, sum.1 + area));
+        let own_curvature = (total / area).sqrt().max(windows.areas.iter().sum::<f64>().recip());
         Ok(Self { windows, errors, own_curvature })
     }
 

@@ -76,7 +76,10 @@ impl<'a> Search<'a> {
             paths.sort_by(by_length);
             if lattice.is_anisotropic() || valleys(&paths, chart).len() > 1 {
                 let bent = self.try_sideways(&mut paths, lattice.cells(), screening)?;
-                is_rugged = thorough && self.has_many_valleys(paths.iter().chain(&bent))?;
+                // Sharp corners between kinks part valleys that are narrower than any lattice.
+                let has_corners = self.refiner.kinked && lattice.is_anisotropic();
+                is_rugged =
+                    has_corners || thorough && self.has_many_valleys(paths.iter().chain(&bent))?;
             }
         }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
-use pullback::{Columns, FitOptions, Positions, Recording, Test};
+use pullback::{Columns, FitOptions, Positions, Recording, Test, Workers};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -13,7 +13,7 @@ use crate::geometry::Geometry;
 use crate::manifold::Manifold;
 use crate::measure::SettingsDict;
 use crate::model::Model;
-use crate::watch::Run;
+use crate::watch::{Run, snapshot};
 
 #[pyclass(frozen, module = "pullback._native")]
 pub struct Fit(pullback::Fit);
@@ -29,10 +29,17 @@ struct Trials<'py> {
 }
 
 impl Trials<'_> {
-    fn view(&self) -> PyResult<pullback::Trials<'_>> {
-        let groups = self.groups.as_ref().map(|groups| groups.as_slice()).transpose()?;
-        let (points, responses) = (self.points.as_array(), self.responses.as_array());
-        Ok(pullback::Trials { points, responses, times: self.times, groups })
+    /// Runs a job without the GIL on a copy of the trials.
+    fn job<T: Send, E: Into<pullback::Error> + Send>(
+        &self,
+        run: &Run,
+        job: impl FnOnce(pullback::Trials, &mut Workers) -> Result<T, E> + Send,
+    ) -> PyResult<T> {
+        let (points, responses) = (snapshot(&self.points)?, snapshot(&self.responses)?);
+        let groups = self.groups.as_ref().map(|groups| groups.as_array().to_vec());
+        let (points, responses, groups) = (points.view(), responses.view(), groups.as_deref());
+        let trials = pullback::Trials { points, responses, times: self.times, groups };
+        run.job(self.points.py(), |workers| job(trials, workers))
     }
 }
 
@@ -56,17 +63,17 @@ fn columns_of((units, ignore, groups): ColumnsTuple) -> Columns {
 impl Fit {
     #[new]
     fn new(
-        py: Python,
         manifold: &Manifold,
         trials: Trials,
         options: (bool, usize, u64),
         run: Run,
     ) -> PyResult<Self> {
-        let ((whiten, bootstrap, seed), trials) = (options, trials.view()?);
-        run.job(py, |workers| {
-            pullback::fit(&manifold.0, trials, &FitOptions { whiten, bootstrap, seed }, workers)
-        })
-        .map(Self)
+        let (whiten, bootstrap, seed) = options;
+        trials
+            .job(&run, |trials, workers| {
+                pullback::fit(&manifold.0, trials, &FitOptions { whiten, bootstrap, seed }, workers)
+            })
+            .map(Self)
     }
 
     /// The trials in one file, or in two.
@@ -124,22 +131,17 @@ impl Fit {
         points: PyReadonlyArray2<f64>,
         run: Run,
     ) -> PyResult<Bound<'py, PyArray3<f64>>> {
-        let points = points.as_array();
-        Ok(run.job(py, |workers| self.0.tuning(points, workers))?.into_pyarray(py))
+        let points = snapshot(&points)?;
+        Ok(run.job(py, |workers| self.0.tuning(points.view(), workers))?.into_pyarray(py))
     }
 
-    fn tuning_figure(
-        &self,
-        py: Python,
-        trials: Trials,
-        units: Vec<usize>,
-        run: Run,
-    ) -> PyResult<Figure> {
-        let (view, names) = (trials.view()?, &trials.units);
-        run.job(py, |workers| {
-            pullback::figures::tuning_figure(&self.0, view, names, &units, workers)
-        })
-        .map(Figure)
+    fn tuning_figure(&self, trials: Trials, units: Vec<usize>, run: Run) -> PyResult<Figure> {
+        let names = &trials.units;
+        trials
+            .job(&run, |view, workers| {
+                pullback::figures::tuning_figure(&self.0, view, names, &units, workers)
+            })
+            .map(Figure)
     }
 
     fn test(&self, py: Python, other: Option<&Self>, run: Run) -> PyResult<TestTuple> {

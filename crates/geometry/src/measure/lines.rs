@@ -11,7 +11,7 @@ use crate::{Coordinate, Field, Layer};
 
 /// About how many stations the lines along one axis have together, and the most on one line.
 const STATIONS: usize = 1024;
-const MOST_ON_A_LINE: usize = 4096;
+const MOST_ON_A_LINE: usize = 256;
 const FEWEST_LINES: usize = 3;
 /// The share of the lines' length that may be missing from the metric.
 const MISSING_SHARE: f64 = 0.01;

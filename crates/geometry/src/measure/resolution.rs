@@ -235,11 +235,14 @@ impl Predictions<'_> {
 
             let trace = |point| (0..k).map(|i| metric(point)[i * k + i]).sum::<f64>();
             let size = (trace(here) + trace(there)) / 2.0;
-            let mut squared_error = 0.0;
-            for (i, j) in (0..k).flat_map(|i| (0..k).map(move |j| (i, j))) {
-                let error =
-                    metric(there)[i * k + j] - metric(here)[i * k + j] - change(pair_index(i, j));
-                squared_error += (error / size).powi(2);
+            let (mut squared_error, per_size) = (0.0, size.recip());
+            for j in 0..k {
+                for i in 0..=j {
+                    let error = metric(there)[i * k + j]
+                        - metric(here)[i * k + j]
+                        - change(pair_index(i, j));
+                    squared_error += (error * per_size).powi(2) * if i == j { 1.0 } else { 2.0 };
+                }
             }
             // Without the slope the error is of first order: e₂ ≈ e₁²/2.
             metric_misses.add(

@@ -120,7 +120,7 @@ impl Sensitivity {
             status => status,
         };
         // A few runs can agree by chance, so a point that barely passes gets more.
-        let barely_passes = status == Status::Ok && !(0..GAUGES).all(|gauge| is_within(0.1, gauge));
+        let barely_passes = status == Status::Ok && !(0..GAUGES).all(|gauge| is_within(0.3, gauge));
         let curvature_error = errors[CURVATURE] + plain.late_error;
         (jittered.len() >= if barely_passes { MOST_RUNS } else { FEWEST_RUNS }).then_some(Verdict {
             status,

@@ -3,7 +3,7 @@
 use super::lanes::Real;
 use super::memory::Arena;
 use super::operand::Place;
-use crate::Precision;
+use crate::{Precision, with_lanes};
 
 /// Disturbs each number of a node by a share of itself.
 ///
@@ -21,12 +21,14 @@ pub(crate) struct Jitter {
 
 impl Jitter {
     pub fn run(&self, arena: Arena, seed: u64) {
-        match self.precision {
+        // The compiler vectorises the loop for whatever instructions it is given.
+        with_lanes!(f64, _zero => match self.precision {
             Precision::Float32 => self.disturb::<f32>(arena, seed),
             Precision::Float64 => self.disturb::<f64>(arena, seed),
-        }
+        })
     }
 
+    #[inline(always)]
     fn disturb<T: Real>(&self, arena: Arena, seed: u64) {
         const SCRAMBLE: u64 = 0x9E37_79B9_7F4A_7C15;
         // A uniform share within ±√3 has a standard deviation of 1.

@@ -112,7 +112,7 @@ impl Findings {
             let safe = lookout.safe_range((low, high));
             match lookout {
                 Lookout::Switch(switch) if safe.is_some() => idle.push(switch.node),
-                Lookout::Sign(divisor) if low < 0.0 && 0.0 < high => crossed.push(divisor),
+                Lookout::Sign(divisor) if low < 0.0 && 0.0 < high => crossed.push(*divisor),
                 _ => {}
             }
             findings.safe_ranges.push(safe);
@@ -120,9 +120,8 @@ impl Findings {
         let Pipeline { graph, taps, .. } = pipeline;
         findings.breaks = graph.breaks(taps, &idle);
         let is_behind = |tap| {
-            crossed
-                .iter()
-                .any(|&divisor| *divisor != tap && graph.ancestors(&[tap]).contains(divisor))
+            !crossed.is_empty()
+                && graph.ancestors(&[tap]).iter().any(|node| *node != tap && crossed.contains(node))
         };
         let may_jump =
             taps.iter().zip(&findings.breaks).map(|(&tap, breaks)| breaks.jumps || is_behind(tap));

@@ -2,7 +2,7 @@
 #![no_main]
 
 use pullback_geometry::{Coordinate, Manifold, evaluate_constant};
-use pullback_jet::Streams;
+use pullback_graph::Streams;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     assert!(evaluate_constant(text).map_or(true, f64::is_finite));

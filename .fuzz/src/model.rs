@@ -3,7 +3,7 @@
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 use prost::Message;
-use pullback_jet::Precision;
+use pullback_graph::Precision;
 use pullback_onnx::OnnxModel;
 use pullback_onnx::proto::ModelProto;
 

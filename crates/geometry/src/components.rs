@@ -5,7 +5,8 @@
 //! all points projects them on it; the components are then exact within that subspace.
 
 use ndarray::{Array1, Array2, ArrayD, Axis, linalg::general_mat_mul, s};
-use pullback_jet::{Program, Streams, Workspace};
+use pullback_cpu::{Program, Workspace};
+use pullback_graph::Streams;
 
 use crate::linear::eigen;
 use crate::resources::ensure_memory;

@@ -27,7 +27,7 @@ pub enum Error {
     Onnx(#[from] pullback_onnx::Error),
     /// The graph could not be built or run.
     #[error(transparent)]
-    Engine(#[from] pullback_jet::Error),
+    Engine(#[from] pullback_graph::Error),
 }
 
 /// A result with this crate's [`Error`].

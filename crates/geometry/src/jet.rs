@@ -1,7 +1,8 @@
 //! A layer's own values and derivatives, for those who want more than its geometry.
 
 use ndarray::{Array2, Array3, Array4};
-use pullback_jet::{Precision, Program, Streams, zeros};
+use pullback_cpu::{Program, zeros};
+use pullback_graph::{Precision, Streams};
 
 use crate::measure::{Compiled, Request};
 use crate::resources::ensure_memory;

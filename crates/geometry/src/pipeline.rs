@@ -1,6 +1,6 @@
 //! A manifold and a model, composed into one graph.
 
-use pullback_jet::{Graph, Network, NodeId, Precision, Streams};
+use pullback_graph::{Graph, Network, NodeId, Precision, Streams};
 
 use crate::measure::{Compiled, Request};
 use crate::model::default_precision;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use pullback_jet::{Graph, NodeId, Op, Precision};
+use pullback_graph::{Graph, NodeId, Op, Precision};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::{Error, Result};
@@ -106,7 +106,7 @@ fn packed_bytes(graph: &Graph, taps: &[NodeId]) -> f64 {
 fn weights_count_once_in_the_type_that_reads_them() -> Result<()> {
     for (precision, bytes) in [(Precision::Float32, 400.0), (Precision::Float64, 800.0)] {
         let mut graph = Graph::new(&[1, 10])?;
-        let weights = graph.constant(pullback_jet::Tensor::new(&[10, 10], vec![0_f32; 100])?)?;
+        let weights = graph.constant(pullback_graph::Tensor::new(&[10, 10], vec![0_f32; 100])?)?;
         let mut state = graph.round_to(precision, Graph::INPUT)?;
         for _ in 0..3 {
             let turned = graph.transpose(weights, &[1, 0])?;

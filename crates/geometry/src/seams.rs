@@ -1,6 +1,7 @@
 //! Whether a periodic coordinate closes up, as windows and paths take it to.
 
-use pullback_jet::{Program, Streams, Workspace};
+use pullback_cpu::{Program, Workspace};
+use pullback_graph::Streams;
 
 use crate::linear::dot;
 use crate::{

@@ -1,7 +1,7 @@
 //! The elements of constants.
 
 use half::{bf16, f16};
-use pullback_jet::{Tensor, Values};
+use pullback_graph::{Tensor, Values};
 
 use crate::external::DataFiles;
 use crate::proto::{DataType, ModelProto, TensorProto};

@@ -37,7 +37,7 @@ pub enum Error {
     #[error("{0}")]
     Refused(String),
     #[error(transparent)]
-    Graph(#[from] pullback_jet::Error),
+    Graph(#[from] pullback_graph::Error),
 }
 
 /// A result with the importer's [`Error`].

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use pullback_jet::Tensor;
+use pullback_graph::Tensor;
 
 use crate::builder::{Builder, Id};
 use crate::data::{Kind, decode, encode};

@@ -2,7 +2,7 @@
 //! and how exporters name layers; it knows nothing of derivatives or geometry.
 //!
 //! [`OnnxModel::load`] reads a file once. [`OnnxModel::lower`] then writes the part that some
-//! layers need as a [`pullback_jet::Network`], for one sample of a known shape.
+//! layers need as a [`pullback_graph::Network`], for one sample of a known shape.
 
 mod builder;
 mod data;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pullback_jet::{Network, NodeId};
+use pullback_graph::{Network, NodeId};
 
 use crate::builder::Builder;
 use crate::error::refusal;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use prost::Message;
 use prost::bytes::Bytes;
-use pullback_jet::{Network, Tensor};
+use pullback_graph::{Network, Tensor};
 
 use crate::data::{bytes_to_decode, decoded_width};
 use crate::error::ensure;

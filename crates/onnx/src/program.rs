@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use pullback_jet::Tensor;
+use pullback_graph::Tensor;
 
 use crate::data::{Kind, decode, encode, known_type};
 use crate::error::{OLDEST_OPSET, ensure};

@@ -1,7 +1,7 @@
 //! Writing a multi-layer perceptron as ONNX.
 
 use prost::Message;
-use pullback_jet::{Function, Precision, Tensor, Values};
+use pullback_graph::{Function, Precision, Tensor, Values};
 
 use crate::Result;
 use crate::error::refusal;

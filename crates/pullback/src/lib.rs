@@ -25,10 +25,15 @@ pub use pullback_figures::{Figure, FigureOptions};
 /// The errors of measuring, which [`Error`] wraps.
 pub use pullback_geometry::Error as GeometryError;
 pub use pullback_geometry::*;
-pub use pullback_jet as engine;
-pub use pullback_jet::Precision;
+pub use pullback_graph::Precision;
 pub use pullback_onnx as onnx;
 pub use pullback_train::*;
+
+/// Graphs, their transforms, and the kernels that run them on the CPU.
+pub mod engine {
+    pub use pullback_cpu::*;
+    pub use pullback_graph::*;
+}
 
 /// A result that can be drawn.
 pub trait Draw {

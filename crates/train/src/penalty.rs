@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use pullback_cpu::reverse::MAX_TANGENTS;
 use pullback_geometry::{Error, Result, ensure};
-use pullback_jet::reverse::MAX_TANGENTS;
 use serde::{Deserialize, Serialize};
 
 use crate::recipe::check_size;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use pullback_geometry::{Model, Result, write_atomically};
-use pullback_jet::{Precision, Tensor};
+use pullback_graph::{Precision, Tensor};
 use pullback_onnx::{OnnxModel, write_perceptron};
 
 use crate::random::{Purpose, generator, normal};

@@ -1,7 +1,7 @@
 //! How a network is built and trained.
 
 use pullback_geometry::{Error, Result, ensure};
-use pullback_jet::{Function, Precision};
+use pullback_graph::{Function, Precision};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

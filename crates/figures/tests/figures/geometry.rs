@@ -5,7 +5,7 @@ use pullback_figures::*;
 use pullback_geometry::{
     Coordinate, Field, Geometry, Manifold, Model, Sampling, Settings, measure,
 };
-use pullback_jet::{Function, Graph, Network, Precision, Tensor};
+use pullback_graph::{Function, Graph, Network, Precision, Tensor};
 
 /// Dense layers of these widths after four inputs, with scrambled weights.
 fn network(widths: &[usize], activation: Function, gain: f64) -> Model {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use ndarray::{ArrayD, ArrayView1};
 use ndarray_npy::{NpzWriter, ReadableElement};
-use pullback_jet::Precision;
+use pullback_graph::Precision;
 use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 use zip::write::SimpleFileOptions;

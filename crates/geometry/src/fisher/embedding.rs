@@ -1,6 +1,6 @@
 //! 2√p, from the logits wherever the graph has them: they keep the digits that p loses near 0 and 1.
 
-use pullback_jet::{Comparison, Function, Graph, NodeId, Op, Result};
+use pullback_graph::{Comparison, Function, Graph, NodeId, Op, Result};
 
 use super::origin::{argument, averages, is_gather, is_one};
 use super::reading::{Form, Reading};

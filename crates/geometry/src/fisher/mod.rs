@@ -7,7 +7,8 @@ mod embedding;
 mod origin;
 mod reading;
 
-use pullback_jet::{Graph, NodeId, Program, Streams, zeros};
+use pullback_cpu::{Program, zeros};
+use pullback_graph::{Graph, NodeId, Streams};
 use reading::Reading;
 
 use crate::sampling::scattered;

@@ -1,6 +1,6 @@
 //! What the graph says of a layer: whether it was made from a softmax or a sigmoid.
 
-use pullback_jet::{Function, Graph, NodeId, Op, SparseRows};
+use pullback_graph::{Function, Graph, NodeId, Op, SparseRows};
 
 /// How many operations may lie between a layer and its softmax or sigmoid.
 const STEPS: usize = 24;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pullback_jet::{Graph, NodeId};
+use pullback_graph::{Graph, NodeId};
 
 use super::origin::{Origin, Source};
 use crate::{Ambient, Error, Result, ensure};

@@ -2,7 +2,8 @@
 //! of Legendre polynomials along intervals. They are orthonormal for evenly spread trials.
 
 use ndarray::Array2;
-use pullback_jet::{Function, Graph, NodeId, Program, Streams, Tensor};
+use pullback_cpu::Program;
+use pullback_graph::{Function, Graph, NodeId, Streams, Tensor};
 
 use super::trials::Design;
 use crate::{Coordinate, Result};

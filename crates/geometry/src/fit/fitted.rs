@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, Array3, ArrayView2, Axis, s};
-use pullback_jet::Network;
+use pullback_graph::Network;
 
 use super::estimate::Estimate;
 use super::marks::Findings;

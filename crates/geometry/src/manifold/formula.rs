@@ -9,7 +9,7 @@
 
 use std::f64::consts::{E, PI, TAU};
 
-use pullback_jet::{Function, Graph, NodeId};
+use pullback_graph::{Function, Graph, NodeId};
 use winnow::Parser as _;
 use winnow::ascii::float;
 use winnow::combinator::alt;

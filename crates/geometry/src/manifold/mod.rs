@@ -12,7 +12,8 @@ pub use coordinate::Coordinate;
 pub use formula::evaluate_constant;
 pub use image::{Edge, ImageOptions, Warp, read_picture};
 use ndarray::{Array3, ArrayD, ArrayViewD, Axis};
-use pullback_jet::{Graph, NodeId, Streams, Tensor};
+use pullback_cpu::Evaluate;
+use pullback_graph::{Graph, NodeId, Streams, Tensor};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Model, Result, ensure};

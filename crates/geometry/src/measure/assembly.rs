@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use pullback_jet::{Streams, zeros};
+use pullback_cpu::zeros;
+use pullback_graph::Streams;
 
 use super::Measurement;
 use super::lines::Sketches;

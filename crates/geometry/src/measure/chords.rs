@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use pullback_jet::Jets;
+use pullback_cpu::Jets;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use pullback_jet::{Graph, Precision, Program, Streams};
+use pullback_cpu::Program;
+use pullback_graph::{Graph, Precision, Streams};
 
 use super::lookout::Lookout;
 use super::trial::Findings;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use pullback_jet::{Jets, Workspace};
+use pullback_cpu::{Jets, Workspace};
 
 use super::compiled::Compiled;
 use super::reduce::{Job, Reduce, reducer};

@@ -1,6 +1,6 @@
 //! Deciding, once all points are there, how a layer's curvature accounts for its kinks.
 
-use pullback_jet::Breaks;
+use pullback_graph::Breaks;
 
 use super::Measurement;
 use super::record::SWITCHED;

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use pullback_jet::Jets;
+use pullback_cpu::Jets;
 
 use super::chords::{Chord, Sketch, sketch};
 use crate::{Coordinate, Field, Layer};

@@ -1,6 +1,7 @@
 //! Watching for what a trial at a few points has not seen: a switch that acts, or a pole.
 
-use pullback_jet::{Graph, Jets, NodeId, Op, Pole, Switch};
+use pullback_cpu::Jets;
+use pullback_graph::{Graph, NodeId, Op, Pole, Switch};
 
 /// Watching a larger rectifier would keep the planner from computing it in strips, and it acts.
 const MOST_UNITS: usize = 1 << 17;

@@ -3,7 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use pullback_jet::{Program, Streams};
+use pullback_cpu::Program;
+use pullback_graph::Streams;
 
 use super::compiled::{Compiled, Request};
 use super::lines::Lines;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
-use pullback_jet::{Streams, apart};
+use pullback_cpu::apart;
+use pullback_graph::Streams;
 
 use super::lines::Sketches;
 use super::resolution::Probes;

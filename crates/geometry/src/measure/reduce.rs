@@ -1,6 +1,7 @@
 //! From a layer's jets for one block to its fields, a vector of points at a time.
 
-use pullback_jet::{Jets, Streams, apart, with_lanes};
+use pullback_cpu::{Jets, apart, with_lanes};
+use pullback_graph::Streams;
 
 use super::record::{Part, Slots};
 use crate::Coordinate;

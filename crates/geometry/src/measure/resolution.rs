@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use pullback_jet::{pair_count, pair_index};
+use pullback_graph::{pair_count, pair_index};
 
 use crate::point::{Doubles, SecondForm};
 use crate::sampling::scattered;

@@ -1,6 +1,6 @@
 //! What to measure.
 
-use pullback_jet::Precision;
+use pullback_graph::Precision;
 
 use crate::sampling::per_coordinate;
 use crate::{Ambient, Field, Result, Sampling, ensure};

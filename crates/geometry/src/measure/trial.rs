@@ -3,7 +3,8 @@
 //!
 //! The points are always the same, so no mark depends on the other points that are measured.
 
-use pullback_jet::{Breaks, Precision, with_lanes};
+use pullback_cpu::with_lanes;
+use pullback_graph::{Breaks, Precision};
 
 use super::compiled::Compiled;
 use super::examiner::Examiner;

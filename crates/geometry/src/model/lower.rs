@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use pullback_jet::{Graph, Network, Op, Precision, Tensor};
+use pullback_graph::{Graph, Network, Op, Precision, Tensor};
 use pullback_onnx::is_plain_reshape;
 
 use super::selection::Selection;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use ambient::Ambient;
 pub(crate) use lower::default_precision;
 use ndarray::ArrayD;
-use pullback_jet::{Graph, Network, Tensor};
+use pullback_graph::{Graph, Network, Tensor};
 use pullback_onnx::{OnnxModel, is_plain_reshape};
 
 use crate::measure::LastCompiled;

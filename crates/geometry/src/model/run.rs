@@ -1,7 +1,8 @@
 //! Running a model on ordinary inputs.
 
 use ndarray::{ArrayD, ArrayViewD};
-use pullback_jet::{Graph, Precision, Program, Streams, zeros};
+use pullback_cpu::{Program, zeros};
+use pullback_graph::{Graph, Precision, Streams};
 
 use super::{Model, default_precision};
 use crate::resources::{ensure_memory, ensure_weights_fit};

@@ -1,6 +1,6 @@
 //! Parts of a layer, named as in NumPy: `name[3]`, `name[*]`, `name[:, mean, mean]`.
 
-use pullback_jet::{Graph, NodeId};
+use pullback_graph::{Graph, NodeId};
 
 use crate::{Error, Result, ensure};
 

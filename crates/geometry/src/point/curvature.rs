@@ -1,6 +1,6 @@
 //! Curvature from the second fundamental form, with an estimate of its rounding error.
 
-use pullback_jet::{pair_count, pair_index};
+use pullback_graph::{pair_count, pair_index};
 
 use super::Doubles;
 use super::frame::Frame;

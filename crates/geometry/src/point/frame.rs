@@ -9,7 +9,8 @@
 //!
 //! The splitting can be had from inner products alone, or with twice the digits from the streams.
 
-use pullback_jet::{Group, Streams, pair_count, pair_index};
+use pullback_cpu::Group;
+use pullback_graph::{Streams, pair_count, pair_index};
 
 use super::{Doubles, safe_reciprocal};
 

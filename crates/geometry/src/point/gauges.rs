@@ -3,7 +3,7 @@
 //! A cheap model of rounding, scaled to the layer by a trial, clears most points. The others are
 //! computed again with their rounding disturbed, and judged by how far their numbers move.
 
-use pullback_jet::{Node, Precision};
+use pullback_graph::{Node, Precision};
 
 use super::Doubles;
 use crate::Status;

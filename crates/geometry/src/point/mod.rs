@@ -12,7 +12,8 @@ pub(crate) use curvature::SecondForm;
 use frame::Frame;
 pub(crate) use frame::dot;
 pub(crate) use gauges::{BEND, CURVATURE, GAUGES, Gauges, LEAST, Sensitivity, TRACE, Verdict};
-use pullback_jet::{Jets, Lanes, Streams, apart, pair_count, unrolled};
+use pullback_cpu::{Jets, Lanes, apart};
+use pullback_graph::{Streams, pair_count, unrolled};
 use stretches::Stretches;
 
 use crate::Status;

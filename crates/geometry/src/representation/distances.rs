@@ -1,7 +1,7 @@
 //! Shortest paths and their lengths: in pairs, as a matrix, or as a field.
 
 use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, Axis};
-use pullback_jet::zeros;
+use pullback_cpu::zeros;
 
 use super::lattice::Tree;
 use super::path::Path;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use pullback_jet::{pair_count, pair_index};
+use pullback_graph::{pair_count, pair_index};
 
 use super::chart::{Chart, Vector, vector};
 use super::probe::squared_norm;

@@ -3,7 +3,8 @@
 use std::sync::atomic::AtomicBool;
 
 use ndarray::Array2;
-use pullback_jet::{Jets, Program, Streams, Workspace, apart, pair_count, pair_index, with_lanes};
+use pullback_cpu::{Jets, Program, Workspace, apart, with_lanes};
+use pullback_graph::{Streams, pair_count, pair_index};
 
 use super::chart::Chart;
 use super::crease::{Unfolding, unfoldings};

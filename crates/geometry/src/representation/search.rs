@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering;
 
-use pullback_jet::{pair_count, pair_index};
+use pullback_graph::{pair_count, pair_index};
 
 use super::chart::{Chart, Vector, along, even_shares, vector};
 use super::lattice::{Lattice, Tree, mean_metric};

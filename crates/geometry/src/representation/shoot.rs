@@ -1,7 +1,7 @@
 //! The exponential map, by integrating ẍˡ = −Γˡᵢⱼẋⁱẋʲ, and its inverse by Newton's method.
 
 use ndarray::{Array1, Array2, ArrayView1};
-use pullback_jet::{Streams, pair_count, pair_index};
+use pullback_graph::{Streams, pair_count, pair_index};
 
 use super::chart::Chart;
 use super::path::Path;

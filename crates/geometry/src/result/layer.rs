@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ndarray::{ArrayD, ArrayViewD, CowArray, IxDyn};
-use pullback_jet::Precision;
+use pullback_graph::Precision;
 use serde::{Deserialize, Serialize};
 
 use super::Numbers;

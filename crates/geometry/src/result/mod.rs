@@ -13,7 +13,7 @@ pub use field::{Field, Status};
 pub use layer::{Layer, Resolution};
 use ndarray::ArrayD;
 pub(crate) use numbers::Numbers;
-use pullback_jet::Precision;
+use pullback_graph::Precision;
 pub use summary::Summary;
 
 use crate::{Error, ManifoldInfo, Result, Sampling};

@@ -6,7 +6,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
-use pullback_jet::zeros;
+use pullback_cpu::zeros;
 
 use crate::Result;
 

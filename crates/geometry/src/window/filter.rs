@@ -1,6 +1,7 @@
 //! Gaussian filters along one axis of a grid, and applying them.
 
-use pullback_jet::{SparseRows, with_lanes, zeros};
+use pullback_cpu::{with_lanes, zeros};
+use pullback_graph::SparseRows;
 
 use crate::point::Doubles;
 use crate::{Result, Workers};

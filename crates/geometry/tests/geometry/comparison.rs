@@ -7,7 +7,7 @@ use pullback_geometry::{
     Comparison, Manifold, Pipeline, Sampling, Settings, Workers, compare, compare_layers, jet,
     principal_components,
 };
-use pullback_jet::Function;
+use pullback_graph::Function;
 
 use super::{alone, assert_close, patch, torus_layer};
 

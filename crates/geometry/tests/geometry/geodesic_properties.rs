@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView1, array};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use pullback_geometry::{Along, Field, Model, Workers};
-use pullback_jet::Function;
+use pullback_graph::Function;
 
 use super::geodesics::{distances, geodesic, hidden};
 use super::{assert_close, at, field, on_torus, torus_layer};

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use ndarray::{Array1, Array2, ArrayView1, array, s};
 use pullback_geometry::{Along, Coordinate, Geodesic, Manifold, Model, Representation, Workers};
-use pullback_jet::Function;
+use pullback_graph::Function;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -125,8 +125,8 @@ fn a_layer_too_wide_for_blocks_gives_the_same_paths() {
         let weights: Vec<_> = (0..3)
             .flat_map(|row| circle.clone().map(move |a| [a.cos(), a.sin(), (2.0 * a).cos()][row]))
             .collect();
-        let weights = pullback_jet::Tensor::new(&[3, count], weights).unwrap();
-        let bias = pullback_jet::Tensor::new(&[count], vec![0.0; count]).unwrap();
+        let weights = pullback_graph::Tensor::new(&[3, count], weights).unwrap();
+        let bias = pullback_graph::Tensor::new(&[count], vec![0.0; count]).unwrap();
         super::layer(weights, bias, Function::Power(1.0), 1.0, (2.0 / count as f64).sqrt())
     };
     let settings =

@@ -4,8 +4,9 @@ use std::iter::repeat;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use pullback_cpu::Program;
 use pullback_geometry::Field::{Curvature, Metric};
-use pullback_jet::{Precision, Program, Streams};
+use pullback_graph::{Precision, Streams};
 
 use crate::*;
 

@@ -15,7 +15,7 @@ use ndarray::{Array2, ArrayD};
 use pullback_geometry::{
     Coordinate, Field, Geometry, Manifold, Model, Sampling, Settings, measure,
 };
-use pullback_jet::{Function, Graph, Network, Tensor};
+use pullback_graph::{Function, Graph, Network, Tensor};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::{Distribution, Normal};

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use ndarray::array;
 use pullback_geometry::{Coordinate, Field, Manifold, Representation, Settings, measure};
-use pullback_jet::Function;
+use pullback_graph::Function;
 
 use super::geodesics::{geodesic, surface};
 use super::{alone, assert_close, at, field, layer, normal};

@@ -1,12 +1,12 @@
 //! Computing with terms: element by element, along an axis, and by products.
 
-use pullback_jet::{Comparison, Convolution, Function, Graph, NodeId};
+use pullback_graph::{Comparison, Convolution, Function, Graph, NodeId};
 
 use super::{Builder, Id, patterns};
 use crate::Result;
 use crate::error::ensure;
 
-type Built = pullback_jet::Result<NodeId>;
+type Built = pullback_graph::Result<NodeId>;
 
 impl Builder {
     fn elementwise(

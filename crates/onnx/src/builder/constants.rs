@@ -1,6 +1,6 @@
 //! Making constants, and reading those that shapes and indices depend on.
 
-use pullback_jet::{Graph, Node, NodeId, Op, Tensor};
+use pullback_graph::{Graph, Node, NodeId, Op, Tensor};
 
 use super::{Builder, Id, MAX_WORK};
 use crate::Result;
@@ -55,9 +55,11 @@ impl Builder {
         if let Op::Constant(tensor) = &self.graph[unshaped(&self.graph, node)].op {
             return Ok(tensor.to_vec());
         }
-        let steps = self.graph.ancestors(&[node]).into_iter().map(|id| &self.graph[id]);
-        // A step costs about as much as 64 elements, however small it is.
-        self.spend(steps.map(|step| 64 + step.size()).sum())?;
+        // A step costs about as much as 64 elements, however small it is, and 16 terms as much as one.
+        let cost = |id| 64 + self.graph[id].size() * self.graph.fan_in(id).div_ceil(16).max(1);
+        self.spend(
+            self.graph.ancestors(&[node]).into_iter().map(cost).fold(0, usize::saturating_add),
+        )?;
         let value = self.graph.constant_value(node)?;
         let values = value.to_vec();
         self.terms[x.0].node = self.graph.constant(value)?;

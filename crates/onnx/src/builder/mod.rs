@@ -9,7 +9,7 @@ mod constants;
 mod layout;
 mod patterns;
 
-use pullback_jet::{Graph, NodeId};
+use pullback_graph::{Graph, NodeId};
 
 use crate::error::ensure;
 use crate::{Error, Result};

@@ -1,6 +1,6 @@
 //! Activation functions.
 
-use pullback_jet::{Comparison, Function, Graph, NodeId};
+use pullback_graph::{Comparison, Function, Graph, NodeId};
 
 use super::Operator::{self, Map, One};
 use super::{Call, arithmetic};
@@ -98,7 +98,7 @@ fn clip(c: &Call, b: &mut Builder) -> Result<Id> {
 fn softmax(
     c: &Call,
     b: &mut Builder,
-    build: fn(&mut Graph, NodeId, usize) -> pullback_jet::Result<NodeId>,
+    build: fn(&mut Graph, NodeId, usize) -> pullback_graph::Result<NodeId>,
 ) -> Result<Id> {
     let x = c.input(0)?;
     if c.opset() >= 13 {

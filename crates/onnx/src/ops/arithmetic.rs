@@ -1,6 +1,6 @@
 //! Arithmetic and the elementary functions, element by element.
 
-use pullback_jet::{Comparison, Function};
+use pullback_graph::{Comparison, Function};
 
 use super::Call;
 use super::Operator::{self, Map, One};

@@ -1,6 +1,6 @@
 //! Scaled dot-product attention, and rotary position embeddings.
 
-use pullback_jet::{Function, Graph};
+use pullback_graph::{Function, Graph};
 
 use super::Operator::{self, Many, One};
 use super::call::length;

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use pullback_jet::Tensor;
+use pullback_graph::Tensor;
 
 use crate::Result;
 use crate::builder::{Builder, Id};

@@ -1,6 +1,6 @@
 //! Convolutions and transposed convolutions, over one or two axes.
 
-use pullback_jet::Convolution;
+use pullback_graph::Convolution;
 
 use super::Operator::{self, One};
 use super::normalisation::per_channel;

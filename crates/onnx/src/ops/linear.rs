@@ -96,7 +96,7 @@ impl Labelled {
     fn keep(mut self, b: &mut Builder, kept: &[u8]) -> Result<Self> {
         for axis in (0..self.labels.len()).rev() {
             if !kept.contains(&self.labels[axis]) {
-                let sum = b.along(self.term, axis, pullback_jet::Graph::sum)?;
+                let sum = b.along(self.term, axis, pullback_graph::Graph::sum)?;
                 self.term = b.squeeze(sum, &[axis])?;
                 self.labels.remove(axis);
             }

@@ -1,7 +1,7 @@
 //! Comparisons, masks and conversions between kinds. True is 1 and false is 0.
 
-use pullback_jet::Comparison::{self, Equal, Greater, GreaterOrEqual};
-use pullback_jet::Function;
+use pullback_graph::Comparison::{self, Equal, Greater, GreaterOrEqual};
+use pullback_graph::Function;
 
 use super::Operator::{self, One};
 use super::{Call, arithmetic};

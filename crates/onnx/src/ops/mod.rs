@@ -17,7 +17,7 @@ mod resize;
 mod shape;
 mod window;
 
-use pullback_jet::Function;
+use pullback_graph::Function;
 
 pub(crate) use self::call::{Call, Value};
 use crate::Result;

@@ -1,6 +1,6 @@
 //! Normalisation layers.
 
-use pullback_jet::{Function, Graph};
+use pullback_graph::{Function, Graph};
 
 use super::Call;
 use super::Operator::{self, One};

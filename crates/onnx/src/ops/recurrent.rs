@@ -1,6 +1,6 @@
 //! RNN, GRU and LSTM, unrolled over time.
 
-use pullback_jet::Function::{self, Relu, Sigmoid, Tanh};
+use pullback_graph::Function::{self, Relu, Sigmoid, Tanh};
 
 use super::Call;
 use super::Operator::{self, Many};

@@ -1,6 +1,6 @@
 //! Sums, means, extremes and norms over axes.
 
-use pullback_jet::{Function, Graph};
+use pullback_graph::{Function, Graph};
 
 use super::Operator::{self, One};
 use super::call::distinct_axes;

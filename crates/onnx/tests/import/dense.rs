@@ -1,6 +1,7 @@
 //! The operators of dense networks.
 
-use pullback_jet::Tensor;
+use pullback_cpu::Evaluate;
+use pullback_graph::Tensor;
 use pullback_onnx::proto::DataType;
 
 use crate::sketch::*;
@@ -18,7 +19,7 @@ fn layer_norm_has_the_right_second_derivative() {
     let model = Sketch::new(&[1, 2]).reals("w", &[2], &[1., 2.]);
     let model = model.nodes("n = LayerNormalization x w").float("epsilon", 0.25);
     let network = model.integers("last", &[-1]).nodes("y = ReduceSum n last").lower().unwrap();
-    let jet = network.graph.jet(&[0.7, 0.], &[1., 0.], network.layers[0].1).unwrap();
+    let jet = network.graph.along(&[0.7, 0.], &[1., 0.], network.layers[0].1).unwrap();
     assert_close(&jet[2], &[0.774914207959094]);
 }
 
@@ -42,7 +43,7 @@ fn softmax_changed_its_axes_at_opset_13() {
 fn powers_of_negative_numbers_have_derivatives() {
     let model = Sketch::new(&[1, 2]).reals("p", &[2], &[3., 2.]).nodes("y = Pow x p");
     let network = model.lower().unwrap();
-    let jet = network.graph.jet(&[-2., 0.], &[1., 1.], network.layers[0].1).unwrap();
+    let jet = network.graph.along(&[-2., 0.], &[1., 1.], network.layers[0].1).unwrap();
     assert_close(&jet.concat(), &[-8., 0., 12., 0., -12., 2.]);
 }
 

@@ -1,6 +1,7 @@
 //! Functions that are written out in parts, and which switches are kinks.
 
-use pullback_jet::{Function, Op};
+use pullback_cpu::Evaluate;
+use pullback_graph::{Function, Op};
 
 use crate::sketch::*;
 
@@ -88,6 +89,6 @@ fn real_switches_are_kinks() {
 #[test]
 fn a_nan_in_the_other_branch_stays_out() {
     let network = sketch("r = Sqrt x; n = IsNaN r; y = Where n 0 r").lower().unwrap();
-    let jet = network.graph.jet(&[-1., 4.], &[1., 1.], network.layers[0].1).unwrap();
+    let jet = network.graph.along(&[-1., 4.], &[1., 1.], network.layers[0].1).unwrap();
     assert_close(&jet.concat(), &[0., 2., 0., 0.25, 0., -1. / 32.]);
 }

@@ -1,6 +1,7 @@
 //! Recurrent layers and attention.
 
 use crate::sketch::*;
+use pullback_cpu::Evaluate;
 
 const X: [f64; 3] = [0.5, -1., 2.];
 
@@ -62,6 +63,6 @@ fn causal_attention_is_smooth_and_finite() {
     let node = network.layers[0].1;
     assert!(!network.graph[node].kinked);
     // With the tokens (t, 1), the second gives 1 + (t − 1)·sigmoid(t − 1).
-    let jet = network.graph.jet(&[1., 1.], &[1., 0.], node).unwrap();
+    let jet = network.graph.along(&[1., 1.], &[1., 0.], node).unwrap();
     assert_close(&jet.concat(), &[1., 1., 1., 0.5, 0., 0.5]);
 }

@@ -1,7 +1,8 @@
 //! Writing and running small models.
 
 use prost::Message;
-use pullback_jet::{Network, Precision};
+use pullback_cpu::Evaluate;
+use pullback_graph::{Network, Precision};
 use pullback_onnx::proto::*;
 use pullback_onnx::{OnnxModel, Result};
 

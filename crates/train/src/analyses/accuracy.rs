@@ -1,7 +1,8 @@
 //! Accuracy under noise.
 
+use pullback_cpu::Program;
 use pullback_geometry::{Model, Result, ensure};
-use pullback_jet::{Graph, NodeId, Op, Precision, Program, Streams};
+use pullback_graph::{Graph, NodeId, Op, Precision, Streams};
 
 use crate::Task;
 use crate::random::{Purpose, generator, normal};

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 use ndarray::{Array1, Array2, ArrayD, ArrayView2, Axis};
 use pullback_geometry::{Error, Manifold, Model, Result, Workers, ensure, ensure_memory};
-use pullback_jet::Op;
+use pullback_graph::Op;
 
 use crate::random::low_discrepancy;
 

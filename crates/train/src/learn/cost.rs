@@ -1,6 +1,6 @@
 //! Each penalty as a function of the metric, with its derivative.
 
-use pullback_jet::reverse::{ROW_VECTORS, Row, RowLanes};
+use pullback_cpu::reverse::{ROW_VECTORS, Row, RowLanes};
 
 use crate::PenaltyKind;
 

@@ -1,7 +1,8 @@
 //! The cross-entropy of logits.
 
-use pullback_jet::reverse::{ROW_VECTORS, Row, RowLanes, expand_rows};
-use pullback_jet::{Function, Real, exp};
+use pullback_cpu::Real;
+use pullback_cpu::reverse::{ROW_VECTORS, Row, RowLanes, expand_rows};
+use pullback_graph::Function;
 
 /// Returns the weighted sum of the samples' losses, and replaces the logits with its derivatives.
 #[inline(always)]
@@ -35,7 +36,7 @@ pub(super) fn cross_entropy<V: RowLanes>(
         }
         for (class, row) in logits.iter_mut().enumerate() {
             own = V::select(labels[n].equals(zero.splat(class as f64)), row[n] - largest, own);
-            row[n] = exp(row[n] - largest);
+            row[n] = (row[n] - largest).exp();
             sum = sum + row[n];
         }
         total = (sum.map(libm::log) - own).mul_add(weights[n], total);

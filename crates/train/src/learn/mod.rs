@@ -15,9 +15,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use network::Network;
 use optimizer::Descent;
+use pullback_cpu::reverse::RowLanes;
+use pullback_cpu::{apart, with_lanes};
 use pullback_geometry::{Error, Result};
-use pullback_jet::reverse::RowLanes;
-use pullback_jet::{Precision, Streams, apart, with_lanes};
+use pullback_graph::{Precision, Streams};
 use samples::{Embedding, Samples};
 use shaping::{Group, Shaper};
 use source::Source;

@@ -1,8 +1,8 @@
 //! A perceptron's forward and reverse pass over one block of samples.
 
 use ndarray::Array2;
-use pullback_jet::reverse::{Affine, ROW_VECTORS, Row, RowLanes, expand_rows};
-use pullback_jet::{Real, apart};
+use pullback_cpu::reverse::{Affine, ROW_VECTORS, Row, RowLanes, expand_rows};
+use pullback_cpu::{Real, apart};
 
 use super::loss;
 use super::samples::Block;

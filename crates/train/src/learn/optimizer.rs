@@ -1,7 +1,7 @@
 //! Turning gradients into steps.
 
-use pullback_jet::apart;
-use pullback_jet::reverse::{Affine, RowLanes};
+use pullback_cpu::apart;
+use pullback_cpu::reverse::{Affine, RowLanes};
 
 use crate::{Optimizer, Recipe};
 

@@ -1,8 +1,9 @@
 //! A stream of network inputs, which are drawn and embedded for many steps at once.
 
+use pullback_cpu::reverse::{ROW_VECTORS, Row, RowLanes};
+use pullback_cpu::{Program, Real, Workspace};
 use pullback_geometry::Result;
-use pullback_jet::reverse::{ROW_VECTORS, Row, RowLanes};
-use pullback_jet::{Graph, Precision, Program, Real, Streams, Workspace};
+use pullback_graph::{Graph, Precision, Streams};
 use rand_chacha::ChaCha8Rng;
 
 use super::source::Source;

@@ -1,10 +1,11 @@
 //! The gradient of penalties: a forward pass of values and tangents, and its reverse.
 
-use pullback_geometry::Result;
-use pullback_jet::reverse::{
+use pullback_cpu::reverse::{
     Affine, ROW_VECTORS, Row, RowLanes, add_to_metric, chain, chain_transposed, expand_rows,
 };
-use pullback_jet::{Function, Real, apart};
+use pullback_cpu::{Real, apart};
+use pullback_geometry::Result;
+use pullback_graph::Function;
 
 use super::cost::{Metric, cost};
 use super::samples::{Block, Embedding, Samples};

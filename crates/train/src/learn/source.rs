@@ -1,7 +1,7 @@
 //! Where points come from.
 
+use pullback_cpu::with_lanes;
 use pullback_geometry::Coordinate;
-use pullback_jet::with_lanes;
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 use rand_chacha::ChaCha8Rng;

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use nalgebra::DMatrix;
 use pullback_geometry::{Coordinate, Manifold, Model, Result, ensure};
-use pullback_jet::{Network, Tensor};
+use pullback_graph::{Network, Tensor};
 
 use super::formula::MAX_BITS;
 use crate::random::{Purpose, generator, normal};

@@ -10,7 +10,7 @@ use formula::{MAX_BITS, TruthTable};
 pub use manifolds::product_manifold;
 use ndarray::{Array1, ArrayView1, ArrayView2};
 use pullback_geometry::{Coordinate, Error, Manifold, Result, ensure};
-use pullback_jet::{Graph, NodeId};
+use pullback_graph::{Graph, NodeId};
 pub(crate) use rule::{Bit, Rule, pattern};
 
 use crate::random::low_discrepancy;

@@ -4,7 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use ndarray::{Array2, array};
 use pullback_geometry::{Manifold, Model, Settings, measure};
-use pullback_jet::Precision;
+use pullback_graph::Precision;
 use pullback_train::analyses::*;
 use pullback_train::{Activation, Perceptron, Task};
 

@@ -1,7 +1,7 @@
 //! One step on a whole data set shows the gradient, to compare with finite differences.
 
 use ndarray::{Array1, Array2};
-use pullback_jet::Precision;
+use pullback_graph::Precision;
 use pullback_train::{Activation, Checkpoints, Optimizer, Perceptron, Recipe, Task};
 
 use crate::run;

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, ArrayD, ArrayView2};
 use pullback_geometry::{Coordinate, Field, Geometry, Manifold, Sampling, Settings, measure};
-use pullback_jet::Precision;
+use pullback_graph::Precision;
 use pullback_train::{Activation, Penalty, PenaltyKind, Perceptron, Recipe, Task};
 
 use crate::gradients::{POINTS, one_step};

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use ndarray::{Array3, Array4};
 pub use options::{Edge, ImageOptions, Warp};
 pub use picture::read_picture;
-use pullback_jet::{Graph, NodeId, Tensor};
+use pullback_graph::{Graph, NodeId, Tensor};
 
 use super::{Embedding, Manifold, formula};
 use crate::{Result, ensure};

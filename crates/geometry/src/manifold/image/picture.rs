@@ -4,7 +4,8 @@ use std::path::Path;
 
 use image::{DynamicImage, ImageDecoder, ImageReader};
 use ndarray::{Array3, Axis};
-use pullback_jet::{Graph, SparseRows, Tensor};
+use pullback_cpu::Evaluate;
+use pullback_graph::{Graph, SparseRows, Tensor};
 
 use super::{Edge, ImageOptions};
 use crate::{Error, Result, ensure_memory};
@@ -132,5 +133,5 @@ fn filtered<const N: usize>(
     for (axis, rows) in filters {
         node = graph.mix(node, axis, rows)?;
     }
-    Ok(graph.constant_value(node)?)
+    Ok(graph.computed(node)?)
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use pullback_jet::{Comparison, Function, Graph, NodeId, Op, Result};
+use pullback_graph::{Comparison, Function, Graph, NodeId, Op, Result};
 
 use crate::builder::constants::as_number;
 

@@ -6,7 +6,7 @@ mod activation;
 mod norm;
 mod softmax;
 
-use pullback_jet::{Comparison, Graph, NodeId, Op, Result};
+use pullback_graph::{Comparison, Graph, NodeId, Op, Result};
 
 pub(super) use softmax::{log_sum_exp, unshifted};
 

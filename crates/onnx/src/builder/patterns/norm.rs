@@ -1,6 +1,6 @@
 //! The Euclidean norm as PyTorch writes it, max(√Σ|x|², ε), whose switches are no kinks.
 
-use pullback_jet::{Comparison, Function, Graph, NodeId, Op, Result};
+use pullback_graph::{Comparison, Function, Graph, NodeId, Op, Result};
 
 use crate::builder::constants::unshaped;
 

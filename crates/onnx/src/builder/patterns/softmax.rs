@@ -1,6 +1,6 @@
 //! Softmax and its relatives, written out with a shift by the maximum that cancels.
 
-use pullback_jet::{Function, Graph, NodeId, Op, Result, SparseRows};
+use pullback_graph::{Function, Graph, NodeId, Op, Result, SparseRows};
 
 use crate::builder::constants::unshaped;
 

@@ -1,0 +1,76 @@
+//! Reading or adding at places that another tensor holds.
+
+use pullback_graph::shape::{broadcast_strides, offsets};
+use pullback_graph::{Op, Result};
+
+use super::Kernel;
+use super::lanes::Real;
+use super::memory::Arena;
+use super::operand::{Operand, Place, Task};
+
+/// Each element of a **list** belongs to one place along an axis of a **table**. Taking reads the
+/// list from the table, and scattering adds it to the table.
+pub(super) struct ByPlace<T> {
+    source: Operand<T>,
+    places: Operand<T>,
+    result: Place,
+    scatters: bool,
+    streams: usize,
+    points: usize,
+    /// The numbers in a stream of the result.
+    result_len: usize,
+    list: Vec<usize>,
+    /// The steps through the places and through the table, along each axis of the list.
+    strides: [Vec<isize>; 2],
+    /// The length of the table's axis, and the step along it.
+    len: usize,
+    step: usize,
+}
+
+impl<T: Real> ByPlace<T> {
+    pub fn new(task: &Task, axis: usize, scatters: bool) -> Result<Self> {
+        let (source, places) = (task.operands[0].1, task.operands[1].1);
+        let (list, table) = if scatters { (source, task.shape) } else { (task.shape, source) };
+        let mut strides = [places, table].map(|shape| broadcast_strides(shape, list.len()));
+        Ok(Self {
+            source: task.operand(0)?,
+            places: task.operand(1)?,
+            result: task.result,
+            scatters,
+            streams: task.streams.count(),
+            points: task.points,
+            result_len: task.shape.iter().product::<usize>() * task.points,
+            list: list.to_vec(),
+            len: table[axis],
+            step: std::mem::take(&mut strides[1][axis]) as usize,
+            strides,
+        })
+    }
+}
+
+impl<T: Real> Kernel for ByPlace<T> {
+    fn run(&self, arena: Arena) {
+        let read = |operand: &Operand<T>, stream: usize, at: usize, point: usize| match operand {
+            Operand::Jets(_) => operand.stream(arena, stream).get(at * self.points + point),
+            _ if stream == 0 => operand.stream(arena, 0).get(at),
+            _ => T::default(),
+        };
+        for stream in 0..self.streams {
+            let out =
+                &self.result.cells::<T>(arena)[stream * self.result.stride..][..self.result_len];
+            out.iter().for_each(|cell| cell.set(T::default()));
+            let [places, lines] =
+                self.strides.each_ref().map(|steps| offsets(&self.list, steps, 0));
+            for (in_list, (place, line)) in places.zip(lines).enumerate() {
+                for point in 0..self.points {
+                    let place = Op::place(read(&self.places, 0, place, point).to_f64(), self.len);
+                    let in_table = line + place * self.step;
+                    let (from, to) =
+                        if self.scatters { (in_list, in_table) } else { (in_table, in_list) };
+                    let cell = &out[to * self.points + point];
+                    cell.set(cell.get() + read(&self.source, stream, from, point));
+                }
+            }
+        }
+    }
+}

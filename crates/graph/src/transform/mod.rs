@@ -1,0 +1,7 @@
+//! Differentiation, as transforms from a graph to a graph.
+
+mod jet;
+mod symbol;
+mod transpose;
+
+pub use jet::JetNodes;

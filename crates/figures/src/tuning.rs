@@ -1,7 +1,8 @@
 //! The tuning curves of a fit, with the data that they were fitted to.
 
 use ndarray::{Array2, ArrayView1, s};
-use pullback_geometry::{Coordinate, Fit, Trials, Workers};
+use pullback_fit::{Fit, Trials};
+use pullback_geometry::{Coordinate, Workers};
 
 use crate::geometry::section::axis;
 use crate::{

@@ -11,16 +11,14 @@ mod components;
 mod error;
 mod files;
 mod fisher;
-mod fit;
 mod jet;
-mod linear;
+pub mod linear;
 mod manifold;
 mod measure;
 mod median;
 mod model;
 mod pipeline;
 mod point;
-mod representation;
 mod resources;
 mod result;
 mod sampling;
@@ -33,8 +31,10 @@ pub use arrays::{result_file, save_arrays};
 pub use compare::{Comparison, ComparisonMaps, compare, compare_layers};
 pub use components::{PrincipalComponents, principal_components};
 pub use error::{Error, Result};
-pub use files::*;
-pub use fit::*;
+pub use files::{
+    Folder, Watched, abandon_writes, check_writable, holds_arrays, is_signed, read_named_numbers,
+    read_numbers, read_toml, write_atomically, write_signed_png,
+};
 pub use jet::{Jet, jet};
 pub use manifold::{
     Coordinate, Edge, Embedding, ImageOptions, Manifold, ManifoldInfo, Warp, evaluate_constant,
@@ -43,8 +43,13 @@ pub use manifold::{
 pub use measure::{Assembly, Checkpoint, Measurement, Settings, measure, measure_with};
 pub use model::{Ambient, LayerListing, Model};
 pub use pipeline::Pipeline;
-pub use representation::*;
-pub use resources::*;
-pub use result::*;
+pub use resources::{ensure_memory, ensure_weights_fit};
+pub use result::{Field, Geometry, Layer, Resolution, Status, Summary};
 pub use sampling::Sampling;
-pub use workers::*;
+pub use seams::check_seams;
+pub use workers::{Progress, Queue, Workers, check_interrupt, interruptible};
+
+/// Sums over jets in the lanes that they lie in.
+pub mod lanes {
+    pub use crate::point::{Doubles, dot};
+}

@@ -27,7 +27,7 @@ impl Default for Sampling {
 
 impl Sampling {
     /// This sampling with a count for each of `k` coordinates, or the reason why it does not fit.
-    pub(crate) fn checked(self, k: usize) -> Result<Self> {
+    pub fn checked(self, k: usize) -> Result<Self> {
         match &self {
             Self::Grid(counts) => {
                 let default = [512, 128, 24, 10, 6, 5, 4, 3].get(k - 1).copied();
@@ -99,7 +99,7 @@ impl Sampling {
     }
 
     /// Writes the coordinates of the points from `first` on, one point after another.
-    pub(crate) fn write(&self, coordinates: &[Coordinate], first: usize, out: &mut [f64]) {
+    pub fn write(&self, coordinates: &[Coordinate], first: usize, out: &mut [f64]) {
         let k = coordinates.len();
         match self {
             Self::Points(points) => {
@@ -137,7 +137,7 @@ impl Sampling {
     }
 
     /// The coordinates of all points, with shape (…, k).
-    pub(crate) fn points(&self, coordinates: &[Coordinate]) -> ArrayD<f64> {
+    pub fn points(&self, coordinates: &[Coordinate]) -> ArrayD<f64> {
         let mut points = ArrayD::zeros([self.shape(), &[coordinates.len()]].concat());
         self.write(coordinates, 0, points.as_slice_mut().expect("a new array is contiguous"));
         points

@@ -16,7 +16,7 @@ const PLACES: usize = 2;
 /// Checks that each layer has one value at both ends of each periodic coordinate, or else a metric
 /// that repeats, as a helix has. Returns the coordinates, periodic only where some layer does not
 /// repeat: past such an end, it must be evaluated at the wrapped point.
-pub(crate) fn check_seams(
+pub fn check_seams(
     manifold: &Manifold,
     pipeline: &Pipeline,
     program: &Program,

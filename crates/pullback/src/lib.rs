@@ -22,11 +22,13 @@ pub use losses::loss_figure;
 pub use ndarray;
 pub use pullback_figures as figures;
 pub use pullback_figures::{Figure, FigureOptions};
+pub use pullback_fit::*;
 /// The errors of measuring, which [`Error`] wraps.
 pub use pullback_geometry::Error as GeometryError;
 pub use pullback_geometry::*;
 pub use pullback_graph::Precision;
 pub use pullback_onnx as onnx;
+pub use pullback_paths::*;
 pub use pullback_train::*;
 
 /// Graphs, their transforms, and the kernels that run them on the CPU.

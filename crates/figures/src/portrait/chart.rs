@@ -2,7 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use pullback_geometry::{Coordinate, Field, Geodesic, Geometry, Layer};
+use pullback_geometry::{Coordinate, Field, Geometry, Layer};
+use pullback_paths::Geodesic;
 
 use super::outlined;
 use crate::{Color, Coloring, Mark, Result, Scatter, Shape, Stroke};

@@ -3,7 +3,8 @@
 pub(crate) mod chart;
 mod shape;
 
-use pullback_geometry::{Field, Geodesic, Portrait};
+use pullback_geometry::Field;
+use pullback_paths::{Geodesic, Portrait};
 
 use crate::{
     Color, Error, Figure, FigureOptions, Line, Mark, Quantity, Result, Stroke, geometry_figure,

@@ -1,7 +1,8 @@
 //! A layer in its top three principal components, with paths on it.
 
 use ndarray::Array2;
-use pullback_geometry::{Coordinate, Geodesic, PrincipalComponents};
+use pullback_geometry::{Coordinate, PrincipalComponents};
+use pullback_paths::Geodesic;
 
 use super::{chart, outlined};
 use crate::{Color, Line, Mark, Panel, Stroke, Surface, View};

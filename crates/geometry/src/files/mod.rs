@@ -10,8 +10,7 @@ mod watched;
 
 pub use atomic::{abandon_writes, check_writable, write_atomically};
 pub use folder::Folder;
-pub(crate) use npy::read_named_numbers;
-pub use npy::read_numbers;
+pub use npy::{read_named_numbers, read_numbers};
 pub use settings::read_toml;
 pub use signature::{holds_arrays, is_signed, write_signed_png};
 pub use watched::Watched;

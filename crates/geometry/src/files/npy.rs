@@ -58,7 +58,7 @@ fn ensure_room(bytes: f64, path: &Path) -> Result<()> {
 }
 
 /// One of the arrays in a `.npz` file.
-pub(crate) fn read_named_numbers(path: &Path, key: &str) -> Result<ArrayD<f64>> {
+pub fn read_named_numbers(path: &Path, key: &str) -> Result<ArrayD<f64>> {
     let file = std::fs::File::open(path).map_err(Error::file("read", path))?;
     let bytes = ZipArchive::new(std::io::BufReader::new(file))
         .map_err(Into::into)

@@ -88,8 +88,13 @@ impl Model {
     }
 
     /// The model as a function of the coordinates, which are then no layer to measure by default.
-    pub(crate) fn of_coordinates(self) -> Self {
+    pub fn of_coordinates(self) -> Self {
         Self { takes_coordinates: true, ..self }
+    }
+
+    /// The model with the second half of each layer's units counting negatively in inner products.
+    pub fn signed(self) -> Self {
+        Self { is_signed: true, ..self }
     }
 
     /// A model from a graph. Its input is the layer `"input"`, and its last layer is also `"output"`.

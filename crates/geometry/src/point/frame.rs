@@ -195,8 +195,9 @@ impl<V: Doubles> Frame<V> {
     }
 }
 
+/// a·b, lane by lane.
 #[inline(always)]
-pub(crate) fn dot<V: Doubles>(zero: V, a: &[V], b: &[V]) -> V {
+pub fn dot<V: Doubles>(zero: V, a: &[V], b: &[V]) -> V {
     let ((a_fours, a_rest), (b_fours, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     let mut sums = [zero; 4];
     for (a, b) in a_fours.iter().zip(b_fours) {

@@ -10,7 +10,7 @@ mod stretches;
 use curvature::Curvature;
 pub(crate) use curvature::SecondForm;
 use frame::Frame;
-pub(crate) use frame::dot;
+pub use frame::dot;
 pub(crate) use gauges::{BEND, CURVATURE, GAUGES, Gauges, LEAST, Sensitivity, TRACE, Verdict};
 use pullback_cpu::{Jets, Lanes, apart};
 use pullback_graph::{Streams, pair_count, unrolled};
@@ -19,7 +19,7 @@ use stretches::Stretches;
 use crate::Status;
 
 /// A vector of float64 numbers.
-pub(crate) trait Doubles: Lanes<Scalar = f64> {}
+pub trait Doubles: Lanes<Scalar = f64> {}
 
 impl<V: Lanes<Scalar = f64>> Doubles for V {}
 

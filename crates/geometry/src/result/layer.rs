@@ -145,14 +145,9 @@ impl Layer {
             .expect("there is a status for each point")
     }
 
-    /// Marks a point, and blanks its curvature.
-    pub(crate) fn mark(&mut self, point: usize, status: Status) {
-        self.status[point] = status as u8;
-        let is_blanked = |field: Field| field.needs_curvature() && field != Field::Christoffel;
-        for (field, values) in self.fields.iter_mut().filter(|entry| is_blanked(*entry.0)) {
-            let width = field.width(self.dimension);
-            values[point * width..][..width].fill(f64::NAN);
-        }
+    /// The status of one point, counted in row-major order.
+    pub fn status_at(&self, point: usize) -> Status {
+        Status::ALL[usize::from(self.status[point])]
     }
 
     /// The share of the points that have a status.

@@ -1,5 +1,6 @@
 //! The result of a measurement.
 
+mod amend;
 mod field;
 mod layer;
 mod numbers;

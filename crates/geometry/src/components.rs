@@ -4,11 +4,11 @@
 //! subspace that holds the top components (subspace iteration on the covariance); one pass over
 //! all points projects them on it; the components are then exact within that subspace.
 
-use ndarray::{Array1, Array2, ArrayD, Axis, linalg::general_mat_mul, s};
+use ndarray::{Array1, Array2, ArrayD, Axis, aview1, linalg::general_mat_mul, s};
 use pullback_cpu::{Program, Workspace};
 use pullback_graph::Streams;
 
-use crate::linear::eigen;
+use crate::linear::{eigen, orthonormalise};
 use crate::resources::ensure_memory;
 use crate::{Coordinate, Error, Manifold, Pipeline, Result, Sampling, Workers};
 
@@ -96,19 +96,18 @@ impl Subspace {
     }
 
     /// Takes the rows of a matrix as the basis, by Gram–Schmidt done twice.
-    fn span(&mut self, mut rows: Array2<f64>) {
+    fn span(&mut self, rows: Array2<f64>) {
+        self.basis = rows.as_standard_layout().into_owned();
+        let units = self.basis.ncols();
+        let entries = self.basis.as_slice_mut().expect("it is in row-major order");
         for b in 0..SUBSPACE {
-            let (earlier, mut later) = rows.view_mut().split_at(Axis(0), b);
-            let mut row = later.row_mut(0);
-            let before = row.dot(&row);
-            for unit in earlier.rows().into_iter().chain(earlier.rows()) {
-                let overlap = unit.dot(&row);
-                row.scaled_add(-overlap, &unit);
+            let (earlier, later) = entries.split_at_mut(b * units);
+            let twice = earlier.chunks(units.max(1)).cycle().take(2 * b);
+            let kept = orthonormalise(&mut later[..units], twice, |u, v| aview1(u).dot(&aview1(v)));
+            if kept <= 1e-26 || kept.is_nan() {
+                later[..units].fill(0.0);
             }
-            let after = row.dot(&row);
-            row *= if after > 1e-26 * before { after.sqrt().recip() } else { 0.0 };
         }
-        self.basis = rows;
     }
 }
 

@@ -1,6 +1,6 @@
 //! Linear algebra on small symmetric matrices.
 
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2, Axis, aview1};
 
 /// The eigenvalues of a symmetric matrix in descending order, and its eigenvectors as columns.
 ///
@@ -40,20 +40,43 @@ pub fn eigen(mut matrix: Array2<f64>) -> (Array1<f64>, Array2<f64>) {
     (matrix.diag().select(Axis(0), &order), vectors.select(Axis(1), &order))
 }
 
+/// Takes from v its part along each of some unit vectors in turn, as in modified Gram–Schmidt.
+pub fn reject<'a>(
+    v: &mut [f64],
+    units: impl Iterator<Item = &'a [f64]>,
+    inner: impl Fn(&[f64], &[f64]) -> f64,
+) {
+    for unit in units {
+        let overlap = inner(v, unit);
+        v.iter_mut().zip(unit).for_each(|(x, along)| *x -= overlap * along);
+    }
+}
+
+/// Makes v a unit vector normal to some others, and gives the share of |v|² that was normal to them.
+pub fn orthonormalise<'a>(
+    v: &mut [f64],
+    units: impl Iterator<Item = &'a [f64]>,
+    inner: impl Fn(&[f64], &[f64]) -> f64,
+) -> f64 {
+    let before = inner(v, v);
+    reject(v, units, &inner);
+    let after = inner(v, v);
+    let inverse = after.sqrt().recip();
+    v.iter_mut().for_each(|x| *x *= inverse);
+    after / before
+}
+
 /// Columns that are orthonormal under a metric, with the orientation of the coordinates. They are
 /// not finite if it is singular.
 pub fn orthonormal_frame(metric: &Array2<f64>) -> Array2<f64> {
-    let mut frame = Array2::eye(metric.nrows());
-    for b in 0..metric.nrows() {
-        let mut column = frame.column(b).to_owned();
-        for a in 0..b {
-            let overlap = frame.column(a).dot(&metric.dot(&column));
-            column.scaled_add(-overlap, &frame.column(a));
-        }
-        column /= column.dot(&metric.dot(&column)).sqrt();
-        frame.column_mut(b).assign(&column);
+    let (k, mut rows) = (metric.nrows(), Array2::eye(metric.nrows()));
+    let entries = rows.as_slice_mut().expect("a new matrix is in row-major order");
+    for b in 0..k {
+        let (earlier, later) = entries.split_at_mut(b * k);
+        let inner = |u: &[f64], v: &[f64]| aview1(u).dot(&metric.dot(&aview1(v)));
+        orthonormalise(&mut later[..k], earlier.chunks(k), inner);
     }
-    frame
+    rows.reversed_axes()
 }
 
 /// a·b

@@ -5,7 +5,7 @@
 //! fold, where the chord between them is short and the way between them is not.
 
 use pullback_geometry::Result;
-use pullback_geometry::linear::dot;
+use pullback_geometry::linear::{dot, orthonormalise, reject};
 
 use crate::banded::Banded;
 use crate::chart::{Chart, MAX_DIMENSION, Vector, vector};
@@ -295,24 +295,20 @@ struct Basis {
 }
 
 impl Basis {
+    fn units(&self) -> impl Iterator<Item = &[f64]> {
+        self.vectors[..self.len].iter().map(|unit| &unit[..self.k])
+    }
+
     /// The part of a vector that is normal to all.
     fn rest(&self, mut v: Vector) -> Vector {
-        for unit in &self.vectors[..self.len] {
-            let overlap = dot(&v[..self.k], unit);
-            (0..self.k).for_each(|i| v[i] -= overlap * unit[i]);
-        }
+        reject(&mut v[..self.k], self.units(), dot);
         v
     }
 
-    fn extend(&mut self, v: Vector) {
-        if self.len < self.k {
-            let rest = self.rest(v);
-            let square = dot(&rest[..self.k], &rest);
-            if square > 1e-6 * dot(&v[..self.k], &v) {
-                let inverse = square.sqrt().recip();
-                self.vectors[self.len] = vector(self.k, |i| rest[i] * inverse);
-                self.len += 1;
-            }
+    fn extend(&mut self, mut v: Vector) {
+        if self.len < self.k && orthonormalise(&mut v[..self.k], self.units(), dot) > 1e-6 {
+            self.vectors[self.len] = v;
+            self.len += 1;
         }
     }
 }

@@ -11,14 +11,14 @@ from pullback._comparison import Comparison, compare
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
 from pullback._figure import Figure
 from pullback._fit import Fit, FitTest, fit
-from pullback._geometry import Geometry, load
+from pullback._geometry import Geometry, load, report
 from pullback._jet import Jet, jet
 from pullback._layer import Layer, Status, Summary
 from pullback._manifold import Interval, Manifold, Periodic
 from pullback._measure import measure
 from pullback._model import Model, load_model
 from pullback._native import VERSION
-from pullback._report import Report, report
+from pullback._report import Report
 from pullback._representation import Geodesic, Representation
 from pullback._train import Checkpoint, Run, TrainingWarning, train
 

@@ -11,12 +11,12 @@ from pullback._figure import Figure
 from pullback._layer import Layer
 from pullback._manifold import Interval, Manifold, Periodic, ranges_of
 from pullback._model import Model
+from pullback._progress import Progress, running
+from pullback._report import Report
+from pullback._subject import ModelLike
 
 if TYPE_CHECKING:
     import xarray
-
-    from pullback._report import Report
-    from pullback._subject import ModelLike
 
 
 class Geometry(Mapping[str, Layer]):
@@ -104,17 +104,15 @@ class Geometry(Mapping[str, Layer]):
         model: "ModelLike | Literal[False] | None" = None,
         fields: str | Sequence[str] = (),
         title: str | None = None,
-    ) -> "Report":
+    ) -> Report:
         """A page on which to explore the result. See `pullback.report`."""
-        from pullback._report import report
-
         return report(self, path, model=model, fields=fields, title=title)
 
     def to_xarray(self) -> "xarray.Dataset":
         """All fields as labelled arrays, with the layers along the first dimension."""
         from pullback._xarray import to_dataset
 
-        return to_dataset(self)
+        return to_dataset(self, list(self.coordinates), self.points, self.manifest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._native.to_bytes(),)
@@ -130,3 +128,69 @@ def _unpickle(result: bytes) -> Geometry:
 def load(path: PathLike) -> Geometry:
     """Read a result that `Geometry.save` or the command wrote, by its file or its folder."""
     return Geometry(_native.Geometry.load(_arguments.path(path)))
+
+
+def report(
+    results: Geometry | Sequence[Geometry] | Mapping[Any, Geometry],
+    path: PathLike | None = None,
+    *,
+    model: "ModelLike | Literal[False] | None" = None,
+    fields: str | Sequence[str] = (),
+    title: str | None = None,
+    threads: int | None = None,
+    progress: Progress = True,
+) -> Report:
+    """A page on which to explore one result or several, in one HTML file that works offline.
+
+    Args:
+        results: A result, a list of them, or a dict of them by label. A slider runs through
+            them, and any two can be put side by side.
+        path: Where to write the page, if anywhere.
+        model: The model that was measured, to show each layer in its principal components. A
+            fresh result knows its own. False leaves that view out, and runs no model.
+        fields: The fields to offer, named as for `Geometry.figure`. By default all that were
+            measured and fit in 25 MB.
+        title: The heading. By default it names the model and the manifold.
+        threads: How many to use, by default one for each core.
+        progress: Whether to show the progress of long runs, or a function of (done, total).
+    """
+    if path is not None:
+        _native.Report.check_path(_arguments.path(path))
+    exhibits = [
+        (label, geometry._native, *_subject(geometry, model))
+        for label, geometry in _labelled(results)
+    ]
+    title = None if title is None else _arguments.text("title", title)
+    names = _arguments.several(_arguments.text, "fields", fields)
+    with running(threads, progress) as run:
+        page = Report(_native.Report(exhibits, title, names, run))
+    if path is not None:
+        page.save(path)
+    return page
+
+
+def _labelled(results: object) -> list[tuple[str, Geometry]]:
+    if isinstance(results, Geometry):
+        results = [results]
+    if isinstance(results, list | tuple):
+        results = {f"result {n + 1}": result for n, result in enumerate(results)}
+    if not isinstance(results, Mapping):
+        raise _arguments.refusal("the results", results, "a Geometry, or a list or dict of them")
+    return [
+        (str(label), _arguments.instance("a result", result, Geometry))
+        for label, result in results.items()
+    ]
+
+
+def _subject(
+    geometry: Geometry, model: "ModelLike | Literal[False] | None"
+) -> tuple[_native.Model | None, _native.Manifold | None]:
+    """The model and the manifold of a result, as far as they are known."""
+    manifold, network = geometry._manifold, None if model is False else geometry._model
+    if model is not None and model is not False:
+        manifold = manifold or Manifold._of(_native.Report.manifold_of(geometry._native))
+        network = manifold._model(model, geometry.layers)
+    return (
+        None if network is None else network._native,
+        None if manifold is None else manifold._native,
+    )

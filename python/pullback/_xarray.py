@@ -1,32 +1,33 @@
 """A result as an xarray dataset."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from pullback._arguments import Array
 from pullback._errors import MissingPackageError
-from pullback._layer import Status
+from pullback._layer import Layer, Status
 
 try:
     import xarray
 except ImportError as cause:
     raise MissingPackageError.of("xarray") from cause
 
-if TYPE_CHECKING:
-    from pullback._geometry import Geometry
 
-
-def to_dataset(geometry: "Geometry") -> xarray.Dataset:
+def to_dataset(
+    by_name: Mapping[str, Layer], names: list[str], points: Array, manifest: dict[str, Any]
+) -> xarray.Dataset:
     """The fields over (layer, the grid's coordinates or "point", the components i, j, k, l)."""
-    layers, names, points = list(geometry.values()), list(geometry.coordinates), geometry.points
+    layers = list(by_name.values())
 
     def own(name: str) -> str:
         """A name of ours, moved out of the way of the user's coordinates."""
         return own(f"{name}_") if name in names else name
 
-    coordinates: dict[str, Any] = {own("layer"): geometry.layers}
-    if geometry.manifest["settings"]["grid"] is None:
+    coordinates: dict[str, Any] = {own("layer"): list(by_name)}
+    if manifest["settings"]["grid"] is None:
         axes = [own("point")]
         coordinates |= {name: (axes, points[:, n]) for n, name in enumerate(names)}
     else:
@@ -52,4 +53,4 @@ def to_dataset(geometry: "Geometry") -> xarray.Dataset:
             ends = np.stack([layer.interval(field) for layer in layers])
             variables[own(f"{field}_interval")] = ([own("layer"), own("end"), *axes, *labels], ends)
             coordinates[own("end")] = ["low", "high"]
-    return xarray.Dataset(variables, coordinates, {"manifest": json.dumps(geometry.manifest)})
+    return xarray.Dataset(variables, coordinates, {"manifest": json.dumps(manifest)})

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Kernel;
+use super::kernel::Kernel;
 use super::lanes::{Lanes, Real};
-use super::memory::{Arena, Span};
-use super::operand::{Operand, Place, Task};
+use super::memory::Arena;
+use super::operand::{Operand, Place};
+use super::span::Span;
+use super::task::Task;
 use crate::with_lanes;
 use pullback_graph::rules::ties::slope;
 use pullback_graph::{Result, SparseRows, Streams};

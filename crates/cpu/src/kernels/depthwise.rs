@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 
-use super::Kernel;
 use super::constant::{Constant, Layout};
-use super::conv::{Sizes, weight};
+use super::kernel::Kernel;
 use super::lanes::{Lanes, Real};
-use super::memory::{Arena, Span};
+use super::memory::Arena;
 use super::operand::{Operand, Place};
 use super::panels::Panels;
+use super::sizes::{Sizes, weight};
+use super::span::Span;
 use crate::{apart, with_lanes};
 use pullback_graph::Result;
 

@@ -1,9 +1,10 @@
 //! Primitives in which each result depends on one element of each operand.
 
-use super::Kernel;
+use super::kernel::Kernel;
 use super::lanes::{Lanes, Real};
 use super::memory::Arena;
-use super::operand::{Argument, Operand, Place, Task};
+use super::operand::{Operand, Place};
+use super::task::{Argument, Task};
 use super::walk::{Cursor, Path, Walk};
 use crate::{apart, with_lanes};
 use pullback_graph::rules::{leibniz, ties};

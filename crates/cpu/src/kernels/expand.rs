@@ -4,7 +4,7 @@ use pullback_graph::Function;
 use pullback_graph::rules::{RuleUser, Taylor, with_rule};
 
 use super::lanes::Lanes;
-use super::memory::Span;
+use super::span::Span;
 use crate::apart;
 
 /// Hands f, f′ and f″ to `take`, with their place, for each vector among the first `len` numbers of

@@ -1,12 +1,13 @@
 //! Matrix products of jets with weights and with other jets, described to the product kernel.
 
-use super::Kernel;
 use super::constant::{Constant, Layout};
+use super::kernel::Kernel;
 use super::lanes::Real;
 use super::memory::Arena;
-use super::operand::{Argument, Operand, Place, Task};
+use super::operand::{Operand, Place};
 use super::panels::Panels;
 use super::product::{Depth, Job, Product, Row, Tile, columns};
+use super::task::{Argument, Task};
 use pullback_graph::Result;
 use pullback_graph::rules::leibniz;
 use pullback_graph::shape::{broadcast_strides, offsets};

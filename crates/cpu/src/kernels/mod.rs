@@ -15,6 +15,7 @@ mod dispatch;
 mod elementwise;
 mod expand;
 mod jitter;
+mod kernel;
 mod lanes;
 mod matmul;
 mod memory;
@@ -24,30 +25,28 @@ mod pointwise;
 mod product;
 pub mod reverse;
 mod sample;
+mod sizes;
+mod span;
 mod special;
 mod take;
+mod task;
+mod vector;
 mod walk;
 mod winograd;
 
 pub(crate) use constant::{Constant, Shelf};
 pub use dispatch::InstructionSet;
 pub(crate) use jitter::Jitter;
-pub use lanes::{Lanes, Real, Vector};
+pub(crate) use kernel::Kernel;
+pub use lanes::{Lanes, Real};
 pub(crate) use memory::{Arena, Buffer, LINE_BYTES, ROW_LINES};
-pub use memory::{Span, Zeroable, zeros};
-pub(crate) use operand::{Argument, Place, Task};
+pub use memory::{Zeroable, zeros};
+pub(crate) use operand::Place;
+pub use span::Span;
+pub(crate) use task::{Argument, Task};
+pub use vector::Vector;
 
 use pullback_graph::{Op, Precision, Result};
-
-/// One step of a program: a primitive with its shapes, places and weights worked out.
-pub(crate) trait Kernel: Send + Sync {
-    /// How much of [`Arena::scratch`] it uses.
-    fn scratch_bytes(&self) -> usize {
-        0
-    }
-
-    fn run(&self, arena: Arena);
-}
 
 /// The kernel that computes a primitive.
 pub(crate) fn kernel_for(op: &Op, task: &Task, precision: Precision) -> Result<Box<dyn Kernel>> {
@@ -82,10 +81,4 @@ fn typed_kernel_for<T: Real>(op: &Op, task: &Task) -> Result<Box<dyn Kernel>> {
         Op::Take { axis } => Box::new(take::ByPlace::<T>::new(task, *axis, false)?),
         Op::Scatter { axis } => Box::new(take::ByPlace::<T>::new(task, *axis, true)?),
     })
-}
-
-impl Kernel for Vec<Box<dyn Kernel>> {
-    fn run(&self, arena: Arena) {
-        self.iter().for_each(|kernel| kernel.run(arena));
-    }
 }

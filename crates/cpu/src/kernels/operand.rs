@@ -1,14 +1,12 @@
-//! What the planner hands to a kernel, and how the kernel finds its operands again.
+//! How a kernel finds its operands.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::constant::{Constant, Layout};
 use super::lanes::Real;
-use super::memory::{Arena, Buffer, LINE_BYTES, Span};
-use pullback_graph::shape::offsets;
-use pullback_graph::{Result, Streams};
+use super::memory::{Arena, Buffer, LINE_BYTES};
+use super::span::Span;
 
 /// Where a block of jets lies in the arena.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,44 +28,6 @@ impl Place {
     #[inline(always)]
     pub fn cells<T: Real>(self, arena: Arena<'_>) -> &[Cell<T>] {
         arena.cells(self.line)
-    }
-}
-
-/// One operand of a task.
-pub(crate) enum Argument<'a> {
-    Jets(Place),
-    Constant(Constant<'a>),
-}
-
-/// Everything that a kernel is built from.
-pub(crate) struct Task<'a> {
-    pub streams: Streams,
-    /// The points in a block.
-    pub points: usize,
-    /// Each operand with its shape at one point.
-    pub operands: Vec<(Argument<'a>, &'a [usize])>,
-    pub shape: &'a [usize],
-    pub result: Place,
-}
-
-impl Task<'_> {
-    pub fn varies(&self, operand: usize) -> bool {
-        matches!(self.operands[operand].0, Argument::Jets(_))
-    }
-
-    /// An operand in row-major order.
-    pub fn operand<T: Real>(&self, operand: usize) -> Result<Operand<T>> {
-        match &self.operands[operand] {
-            (Argument::Jets(place), _) => Ok(Operand::Jets(*place)),
-            (Argument::Constant(constant), shape) => {
-                constant.packed(Layout::RowMajor, shape.iter().product(), |weights, cells| {
-                    let indices = offsets(shape, &weights.strides, weights.offset);
-                    for (cell, index) in cells.iter().zip(indices) {
-                        cell.set(T::from_f64(weights.tensor.get(index)));
-                    }
-                })
-            }
-        }
     }
 }
 

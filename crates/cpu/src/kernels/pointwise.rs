@@ -1,11 +1,13 @@
 //! The chain rule, for a function of each element.
 
-use super::Kernel;
 use super::expand::expand;
+use super::kernel::Kernel;
 use super::lanes::{Lanes, Real};
-use super::memory::{Arena, Span};
-use super::operand::{Argument, Operand, Place, Task};
+use super::memory::Arena;
+use super::operand::{Operand, Place};
 use super::reverse::{ROW_VECTORS, RowLanes, Wide};
+use super::span::Span;
+use super::task::{Argument, Task};
 use crate::with_lanes;
 use pullback_graph::rules::chain;
 use pullback_graph::rules::ties::heading;

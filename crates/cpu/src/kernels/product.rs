@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::dispatch::second_level_cache_bytes;
 use super::lanes::{Lanes, Real};
-use super::memory::Span;
+use super::span::Span;
 use crate::{apart, with_lanes};
 
 /// The vectors of columns that a block of B should span, so that A is seldom read again.

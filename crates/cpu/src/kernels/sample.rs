@@ -2,10 +2,11 @@
 
 use pullback_graph::rules::spline;
 
-use super::Kernel;
+use super::kernel::Kernel;
 use super::lanes::{Lanes, MOST_LANES, Real};
 use super::memory::Arena;
-use super::operand::{Operand, Place, Task};
+use super::operand::{Operand, Place};
+use super::task::Task;
 use crate::with_lanes;
 use pullback_graph::{Result, Streams, Tensor};
 

@@ -3,10 +3,11 @@
 use pullback_graph::shape::{broadcast_strides, offsets};
 use pullback_graph::{Op, Result};
 
-use super::Kernel;
+use super::kernel::Kernel;
 use super::lanes::Real;
 use super::memory::Arena;
-use super::operand::{Operand, Place, Task};
+use super::operand::{Operand, Place};
+use super::task::Task;
 
 /// Each element of a **list** belongs to one place along an axis of a **table**. Taking reads the
 /// list from the table, and scattering adds it to the table.

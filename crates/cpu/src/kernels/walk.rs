@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::lanes::Lanes;
-use super::memory::Span;
+use super::span::Span;
 use pullback_graph::shape::offsets;
 
 const MAX_OPERANDS: usize = 3;

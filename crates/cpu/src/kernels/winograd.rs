@@ -6,14 +6,15 @@
 
 use std::cell::Cell;
 
-use super::Kernel;
 use super::constant::{Constant, Layout};
-use super::conv::{Sizes, weight};
+use super::kernel::Kernel;
 use super::lanes::{Lanes, Real};
-use super::memory::{Arena, LINE_BYTES, Span};
+use super::memory::{Arena, LINE_BYTES};
 use super::operand::{Operand, Place};
 use super::panels::Panels;
 use super::product::{Depth, Job, Product, Row, Tile};
+use super::sizes::{Sizes, weight};
+use super::span::Span;
 use crate::with_lanes;
 use pullback_graph::Result;
 

@@ -1,6 +1,6 @@
 //! The linear rule y = Wx, and its transposes with respect to x and to W.
 
-use super::{ROW_VECTORS, Row, RowLanes};
+use super::row::{ROW_VECTORS, Row, RowLanes};
 use crate::{Lanes, Real, apart};
 
 /// The weights of an affine map, and their gradient.

@@ -5,11 +5,13 @@
 //! on the metric needs no others.
 
 mod affine;
+mod row;
 mod rows;
 mod tangents;
 mod wide;
 
 pub use affine::Affine;
-pub use rows::{ROW_VECTORS, Row, RowLanes, expand_rows};
+pub use row::{ROW_VECTORS, Row, RowLanes};
+pub use rows::expand_rows;
 pub use tangents::{MAX_TANGENTS, add_to_metric, chain, chain_transposed};
 pub(super) use wide::Wide;

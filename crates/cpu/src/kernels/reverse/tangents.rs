@@ -2,7 +2,8 @@
 //!
 //! A layer's sums z have the tangents aᵢ = ∂ᵢz, so its units f(z) have the tangents tᵢ = f′aᵢ.
 
-use super::{ROW_VECTORS, Row, RowLanes, Wide};
+use super::row::{ROW_VECTORS, Row, RowLanes};
+use super::wide::Wide;
 use crate::apart;
 use pullback_graph::{Number, Streams, unrolled};
 

@@ -5,7 +5,7 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
-use super::{ROW_VECTORS, Row, RowLanes};
+use super::row::{ROW_VECTORS, Row, RowLanes};
 use crate::kernels::lanes::Sealed;
 use crate::kernels::special::elementary_functions;
 use crate::{Lanes, Real};

@@ -9,11 +9,6 @@ use super::quantity::{Component, Quantity};
 use super::range::quantile;
 use crate::Result;
 
-/// A pointwise curvature within this many of its errors is zero. An average must be within one.
-const ERRORS: f64 = 4.0;
-/// The relative error of a layer's derivatives, in units of the last place.
-const NOISE: f64 = 64.0;
-
 /// Why a number is missing.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reason {
@@ -61,12 +56,14 @@ impl<'a> Values<'a> {
         points: &[usize],
     ) -> Result<Self> {
         pullback_geometry::check_interrupt()?;
-        let reader = Reader { geometry, layer, points };
         let mut numbers = measured(geometry, layer, component, points)?;
-        // Weights are mostly stored in float32, so even float64 has its noise in the seventh digit.
-        let tolerance = (8.0 * NOISE * geometry.dtype().epsilon()).max(1e-6);
-        let constant = flatten(&mut numbers, &reader.noise(component)?, tolerance);
-        let marked = reader.reasons(component.field(), &numbers);
+        let noise = match component.quantity {
+            Quantity::Anisotropy => vec![0.0; points.len()],
+            _ => geometry.rounding(layer, component.field(), &component.indices, points)?,
+        };
+        let tolerance = geometry.tolerance();
+        let constant = flatten(&mut numbers, &noise, tolerance);
+        let marked = reasons(layer, component.field(), points, &numbers);
         let intervals = doubt::intervals(layer, component, points);
         let doubtful = doubt::doubtful(layer, component, &numbers, intervals.as_deref());
         Ok(Self { layer, marked, numbers, constant, tolerance, intervals, doubtful })
@@ -101,30 +98,28 @@ pub(crate) fn measured(
     component: &Component,
     points: &[usize],
 ) -> Result<Vec<f64>> {
-    let reader = Reader { geometry, layer, points };
-    let statuses = layer.status();
-    let statuses = statuses.as_slice().expect("statuses are in row-major order");
+    let read = |field, indices: &[usize]| layer.component(field, indices, points);
     let numbers: Vec<f64> = match component.quantity {
-        Quantity::Stretch => reader.read(Field::Trace, &[])?.into_iter().map(f64::sqrt).collect(),
+        Quantity::Stretch => read(Field::Trace, &[])?.into_iter().map(f64::sqrt).collect(),
         Quantity::RelativeStretch => {
             let ratios = geometry.relative_stretch(layer)?.into_raw_vec_and_offset().0;
             points.iter().map(|&point| ratios[point]).collect()
         }
         Quantity::Anisotropy => {
-            let largest = reader.read(Field::Stretches, &[0])?;
-            let smallest = reader.read(Field::Stretches, &[geometry.manifold().dimension() - 1])?;
+            let largest = read(Field::Stretches, &[0])?;
+            let smallest = read(Field::Stretches, &[geometry.manifold().dimension() - 1])?;
             let ratios = largest.iter().zip(smallest).map(|(largest, smallest)| largest / smallest);
-            let singular = points.iter().map(|&point| statuses[point] == Status::Singular as u8);
+            let singular = points.iter().map(|&point| layer.status_at(point) == Status::Singular);
             ratios
                 .zip(singular)
                 .map(|(ratio, singular)| if singular { f64::NAN } else { ratio })
                 .collect()
         }
-        Quantity::Field(field) => reader.read(field, &component.indices)?,
+        Quantity::Field(field) => read(field, &component.indices)?,
     };
     // Beside a jump, the stretch of either side says nothing of how far the layer moves.
     let is_shown =
-        |number: f64, point: usize| number.is_finite() && statuses[point] != Status::Jump as u8;
+        |number: f64, point: usize| number.is_finite() && layer.status_at(point) != Status::Jump;
     let shown = |(number, &point)| if is_shown(number, point) { number } else { f64::NAN };
     Ok(numbers.into_iter().zip(points).map(shown).collect())
 }
@@ -150,73 +145,17 @@ fn flatten(numbers: &mut [f64], noise: &[f64], tolerance: f64) -> Option<f64> {
     constant
 }
 
-/// Reads a layer at the points of a section.
-struct Reader<'a> {
-    geometry: &'a Geometry,
-    layer: &'a Layer,
-    points: &'a [usize],
-}
-
-impl Reader<'_> {
-    fn read(&self, field: Field, indices: &[usize]) -> Result<Vec<f64>> {
-        let k = self.geometry.manifold().coordinates.len();
-        let (width, offset) =
-            (k.pow(indices.len() as u32), indices.iter().fold(0, |at, i| at * k + i));
-        let values = self.layer.field(field)?;
-        let values = values.as_slice().expect("fields are in row-major order");
-        Ok(self.points.iter().map(|point| values[point * width + offset]).collect())
-    }
-
-    /// The size below which a component is rounding alone, at each point: a relative error times
-    /// the size that the component's units suggest.
-    fn noise(&self, component: &Component) -> Result<Vec<f64>> {
-        let coordinates = &self.geometry.manifold().coordinates;
-        let (k, indices) = (coordinates.len(), &component.indices[..]);
-        let relative = NOISE * self.geometry.dtype().epsilon();
-        let stretch = |i: usize, power: f64| (Field::Stretches, vec![i], power);
-        let tangent = |i: usize, power: f64| (Field::Metric, vec![i, i], power / 2.0);
-        let tangents = || indices.iter().map(|&i| tangent(i, 1.0));
-        let curved = || tangents().chain([(Field::CurvatureError, Vec::new(), 1.0)]).collect();
-        // Second derivatives are judged against a feature a tenth of the manifold wide.
-        let bending = 10.0 * relative / coordinates.iter().map(|c| c.length()).fold(0.0, f64::max);
-        let errors = if self.layer.scale().is_some() { 1.0 } else { ERRORS };
-        let (factor, terms): (f64, Vec<_>) = match component.field() {
-            Field::Trace | Field::CurvatureError => (0.0, Vec::new()),
-            _ if component.quantity == Quantity::Anisotropy => (0.0, Vec::new()),
-            Field::Metric => (relative, tangents().collect()),
-            Field::Stretches => (relative, vec![stretch(0, 1.0)]),
-            Field::VolumeElement => {
-                (relative, (0..k).map(|i| stretch(i.saturating_sub(1), 1.0)).collect())
-            }
-            Field::Curvature | Field::Riemann => (errors, curved()),
-            Field::Ricci => (errors * (k - 1) as f64, curved()),
-            Field::ScalarCurvature => (errors * (k * (k - 1)) as f64, curved()),
-            Field::MeanCurvature => (bending, vec![stretch(k - 1, -1.0)]),
-            Field::Christoffel => (bending, Vec::new()),
+fn reasons(layer: &Layer, field: Field, points: &[usize], numbers: &[f64]) -> Vec<(Reason, f64)> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for (&point, _) in points.iter().zip(numbers).filter(|(_, number)| number.is_nan()) {
+        let reason = match (layer.status_at(point), field) {
+            (Status::Ok, Field::MeanCurvature) => Reason::Noise,
+            // A product of sound numbers, such as the volume element, can still overflow.
+            (Status::Ok, _) => Reason::Marked(Status::Overflow),
+            (status, _) => Reason::Marked(status),
         };
-        let mut noise = vec![factor; self.points.len()];
-        for (field, indices, power) in terms {
-            for (noise, value) in noise.iter_mut().zip(self.read(field, &indices)?) {
-                *noise *= if power == 1.0 { value } else { value.powf(power) };
-            }
-        }
-        Ok(noise)
+        *counts.entry(reason).or_default() += 1;
     }
-
-    fn reasons(&self, field: Field, numbers: &[f64]) -> Vec<(Reason, f64)> {
-        let codes = self.layer.status();
-        let codes = codes.as_slice().expect("statuses are in row-major order");
-        let mut counts = BTreeMap::<_, usize>::new();
-        for (&point, _) in self.points.iter().zip(numbers).filter(|(_, number)| number.is_nan()) {
-            let reason = match (Status::ALL[usize::from(codes[point])], field) {
-                (Status::Ok, Field::MeanCurvature) => Reason::Noise,
-                // A product of sound numbers, such as the volume element, can still overflow.
-                (Status::Ok, _) => Reason::Marked(Status::Overflow),
-                (status, _) => Reason::Marked(status),
-            };
-            *counts.entry(reason).or_default() += 1;
-        }
-        let share = |(reason, count)| (reason, count as f64 / numbers.len() as f64);
-        counts.into_iter().map(share).collect()
-    }
+    let share = |(reason, count)| (reason, count as f64 / numbers.len() as f64);
+    counts.into_iter().map(share).collect()
 }

@@ -172,6 +172,14 @@ impl Layer {
         Ok(ArrayViewD::from_shape(shape, ends).expect("an interval fills its shape"))
     }
 
+    /// One component of a field at some of the points, counted in row-major order.
+    pub fn component(&self, field: Field, indices: &[usize], points: &[usize]) -> Result<Vec<f64>> {
+        let (k, values) = (self.dimension, self.field(field)?);
+        let values = values.as_slice().expect("fields are in row-major order");
+        let offset = indices.iter().fold(0, |at, i| at * k + i);
+        Ok(points.iter().map(|point| values[point * field.width(k) + offset]).collect())
+    }
+
     /// One field, with the axes of the points first.
     pub fn field(&self, field: Field) -> Result<CowArray<'_, f64, IxDyn>> {
         let values = self.fields.get(&source(field)).ok_or_else(|| {

@@ -5,6 +5,7 @@ mod field;
 mod layer;
 mod numbers;
 mod relative;
+mod rounding;
 mod summary;
 mod table;
 

@@ -12,6 +12,7 @@ mod error;
 mod files;
 mod fisher;
 mod jet;
+pub mod lanes;
 pub mod linear;
 mod manifold;
 mod measure;
@@ -48,8 +49,3 @@ pub use result::{Field, Geometry, Layer, Resolution, Status, Summary};
 pub use sampling::Sampling;
 pub use seams::check_seams;
 pub use workers::{Progress, Queue, Workers, check_interrupt, interruptible};
-
-/// Sums over jets in the lanes that they lie in.
-pub mod lanes {
-    pub use crate::point::{Doubles, dot};
-}

@@ -3,7 +3,7 @@
 use pullback_cpu::{Program, Workspace};
 use pullback_graph::Streams;
 
-use crate::linear::dot;
+use crate::lanes::append_products;
 use crate::{
     Coordinate, Embedding, Error, Manifold, Pipeline, Result, Workers, ensure, ensure_memory,
 };
@@ -134,11 +134,10 @@ fn layers_at(workspace: &mut Workspace, point: &[f64], count: usize) -> Result<V
             continue;
         }
         left -= 1;
-        let stream = |s| Vec::from_iter((0..jets.units()).map(|unit| jets.get(s, unit, 0)));
-        let tangents = Vec::from_iter((0..point.len()).map(|i| stream(streams.first(i))));
-        let pairs = (0..point.len()).flat_map(|j| (0..=j).map(move |i| (i, j)));
-        let metric = pairs.map(|(i, j)| dot(&tangents[i], &tangents[j])).collect();
-        samples[tap] = Sample { value: stream(0), metric, noise: jets.noise() };
+        let value = Vec::from_iter((0..jets.units()).map(|unit| jets.get(0, unit, 0)));
+        let mut metric = Vec::new();
+        append_products(&mut metric, &jets, streams, 1);
+        samples[tap] = Sample { value, metric, noise: jets.noise() };
     }
     Ok(samples)
 }

@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicBool;
 
 use pullback_cpu::{Jets, Program, Workspace, apart, with_lanes};
-use pullback_geometry::lanes::{Doubles, dot};
+use pullback_geometry::lanes::{Doubles, append_products, append_rows, dot};
 use pullback_geometry::{Error, Result};
-use pullback_graph::{Streams, pair_count};
+use pullback_graph::Streams;
 
 use crate::chart::Chart;
 use crate::chord::{Chords, per_chord};
@@ -37,19 +37,14 @@ impl<'a> Probe<'a> {
     /// The inner products of the derivative streams at each point, packed by `pair_index`. The
     /// first of them are the metric.
     pub fn products(&mut self, points: &[f64]) -> Result<Vec<f64>> {
-        with_lanes!(f64, zero => self.products_in_lanes(zero, points))
-    }
-
-    #[inline(always)]
-    fn products_in_lanes<V: Doubles>(&mut self, zero: V, points: &[f64]) -> Result<Vec<f64>> {
-        let (streams, k) = (self.streams, self.streams.coordinates);
-        let (mut products, mut table) = (vec![zero; pair_count(streams.count() - 1)], Vec::new());
-        for block in points.chunks(self.block * k) {
-            let (jets, count) = (self.jets(block)?, block.len() / k);
-            for first in (0..count).step_by(V::LEN) {
-                jets.group(zero, first).inner_products(streams, &mut products);
-                append_rows(&mut table, &products, count - first);
-            }
+        let (streams, mut table) = (self.streams, Vec::new());
+        for block in points.chunks(self.block * streams.coordinates) {
+            append_products(
+                &mut table,
+                &self.jets(block)?,
+                streams,
+                block.len() / streams.coordinates,
+            );
         }
         Ok(table)
     }
@@ -144,13 +139,5 @@ fn copy_values(jets: &Jets, block: usize, padding: usize, values: &mut Vec<f64>)
     values.resize(jets.units() * block + padding, 0.0);
     for (unit, row) in values.chunks_mut(block).take(jets.units()).enumerate() {
         row.iter_mut().enumerate().for_each(|(point, value)| *value = jets.get(0, unit, point));
-    }
-}
-
-/// Appends a row for each of the first lanes.
-#[inline(always)]
-fn append_rows<V: Doubles>(table: &mut Vec<f64>, columns: &[V], rows: usize) {
-    for lane in 0..rows.min(V::LEN) {
-        table.extend(columns.iter().map(|column| column.lanes()[lane]));
     }
 }

@@ -160,7 +160,7 @@ def test_an_awkward_module_is_read_rightly_and_left_alone(capfd):
 
 
 @pytest.mark.parametrize(
-    ("layer", "message"), [("unused", "never called"), ("liner", "did you mean 'linear'")]
+    ("layer", "message"), [("unused", "never called"), ("liner", 'did you mean "linear"')]
 )
 def test_layers_that_are_not_there(layer, message):
     with pytest.raises(pb.UnknownNameError, match=message):

@@ -11,6 +11,7 @@ from pullback._trials import Columns, Trials
 
 VERSION: str
 
+def did_you_mean(name: str, known: list[str]) -> str: ...
 def run_command(arguments: list[str]) -> int: ...
 
 class Figure:

@@ -71,13 +71,9 @@ impl Error {
 /// The nearest known name if one is near, and the first few of them all.
 pub(crate) fn suggest(name: &str, known: &[String]) -> String {
     const LISTED: usize = 24;
-    let likeness =
-        |known: &&String| strsim::jaro_winkler(&name.to_lowercase(), &known.to_lowercase());
-    let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let guess = nearest.filter(|nearest| likeness(nearest) > 0.8);
     format!(
         "{}the choices are {}{}",
-        guess.map_or(String::new(), |guess| format!("did you mean {guess:?}? ")),
+        pullback_onnx::did_you_mean(name, known),
         known[..known.len().min(LISTED)].join(", "),
         if known.len() > LISTED { ", …" } else { "" },
     )

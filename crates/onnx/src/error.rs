@@ -16,7 +16,7 @@ pub enum Error {
     #[error("the model uses opset {0}, and the oldest that can be read is {OLDEST_OPSET}")]
     Opset(i64),
     #[error("the model has no layer {name:?}")]
-    UnknownLayer { name: String, closest: Option<String>, count: usize },
+    UnknownLayer { name: String, guess: String, count: usize },
     #[error("the model has no input {name:?}")]
     UnknownInput { name: String, inputs: Vec<String> },
     #[error("the model needs a value for {}", quoted(.0))]
@@ -57,9 +57,7 @@ impl Error {
                 "load the model by its path, with its data file in the same folder"
             }
             Self::Opset(_) => "export the model again with `opset_version=17` or later",
-            Self::UnknownLayer { closest, count, .. } => {
-                let guess = closest.iter().map(|name| format!("did you mean {name:?}? "));
-                let guess: String = guess.collect();
+            Self::UnknownLayer { guess, count, .. } => {
                 return Some(format!("{guess}`pullback layers` lists all {count}."));
             }
             Self::UnknownInput { inputs, .. } => {

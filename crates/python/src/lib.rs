@@ -27,6 +27,11 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
     py.detach(|| pullback_cli::run(arguments))
 }
 
+#[pyfunction]
+fn did_you_mean(name: &str, known: Vec<String>) -> String {
+    pullback::onnx::did_you_mean(name, &known)
+}
+
 #[pymodule]
 mod _native {
     #[pymodule_export]
@@ -50,11 +55,11 @@ mod _native {
     #[pymodule_export]
     use super::representation::{Geodesic, Representation};
     #[pymodule_export]
-    use super::run_command;
-    #[pymodule_export]
     use super::task::{Task, product_manifold};
     #[pymodule_export]
     use super::train::{train, write_file};
+    #[pymodule_export]
+    use super::{did_you_mean, run_command};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

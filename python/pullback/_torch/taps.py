@@ -1,6 +1,5 @@
 """Running the user's module, and keeping what each of its modules returns."""
 
-import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ import torch
 from torch.autograd import forward_ad
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from pullback import _native
 from pullback._arguments import Array
 from pullback._errors import InputError
 from pullback._torch.places import Places
@@ -203,5 +203,5 @@ def _without_batch(tensor: Any) -> Any:
 
 def nearest(name: str, known: list[str]) -> str:
     """Help for a name that is not known."""
-    guesses = [f"did you mean {guess!r}? " for guess in difflib.get_close_matches(name, known, 1)]
-    return f"{''.join(guesses)}`Model.from_torch(module, example).layers` lists all {len(known)}"
+    guess = _native.did_you_mean(name, known)
+    return f"{guess}`Model.from_torch(module, example).layers` lists all {len(known)}"

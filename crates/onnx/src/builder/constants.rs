@@ -52,7 +52,7 @@ impl Builder {
             return Ok(Vec::new());
         }
         self.spend(self.size(x))?;
-        if let Op::Constant(tensor) = &self.graph[unshaped(&self.graph, node)].op {
+        if let Op::Constant(tensor) = &self.graph[self.graph.before_reshapes(node)].op {
             return Ok(tensor.to_vec());
         }
         // A step costs about as much as 64 elements, however small it is, and 16 terms as much as one.
@@ -103,14 +103,6 @@ impl Builder {
     }
 }
 
-/// The node behind any reshapes.
-pub(super) fn unshaped(graph: &Graph, mut node: NodeId) -> NodeId {
-    while matches!(graph[node].op, Op::Reshape) {
-        node = graph[node].operands[0];
-    }
-    node
-}
-
 /// The value of a node that is one constant number, and plain to compute.
 pub(super) fn as_number(graph: &Graph, node: NodeId) -> Option<f64> {
     fn is_plain(graph: &Graph, node: NodeId, depth: usize) -> bool {
@@ -121,7 +113,7 @@ pub(super) fn as_number(graph: &Graph, node: NodeId) -> Option<f64> {
     if graph[node].varies || graph[node].size() != 1 || !is_plain(graph, node, MAX_SCALAR_DEPTH) {
         return None;
     }
-    match &graph[unshaped(graph, node)].op {
+    match &graph[graph.before_reshapes(node)].op {
         Op::Constant(tensor) => Some(tensor.get(0)),
         _ => Some(graph.constant_value(node).ok()?.get(0)),
     }

@@ -153,16 +153,8 @@ impl Layers {
     pub fn find(&self, name: &str) -> Result<SlotId> {
         self.by_name.get(name).copied().ok_or_else(|| Error::UnknownLayer {
             name: name.into(),
-            closest: self.closest(name),
+            guess: crate::did_you_mean(name, self.by_name.keys()),
             count: self.list.len(),
         })
-    }
-
-    fn closest(&self, name: &str) -> Option<String> {
-        let known = self.by_name.keys().filter(|known| known.len().max(name.len()) <= 256);
-        let scored =
-            known.map(|known| (strsim::normalized_damerau_levenshtein(name, known), known));
-        let best = scored.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1)))?;
-        (best.0 >= 0.5).then(|| best.1.clone())
     }
 }

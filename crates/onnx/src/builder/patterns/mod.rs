@@ -10,8 +10,6 @@ use pullback_graph::{Comparison, Graph, NodeId, Op, Result};
 
 pub(super) use softmax::{log_sum_exp, unshifted};
 
-use super::constants::unshaped;
-
 /// The node, or a better way to compute it.
 pub(super) fn simplify(graph: &mut Graph, node: NodeId) -> Result<NodeId> {
     if !graph[node].varies {
@@ -28,7 +26,7 @@ pub(super) fn simplify(graph: &mut Graph, node: NodeId) -> Result<NodeId> {
 /// Whether a mask is x = x or its negation. Such a guard never switches between finite values.
 pub(super) fn is_nan_test(graph: &Graph, mut mask: NodeId) -> bool {
     loop {
-        let node = &graph[unshaped(graph, mask)];
+        let node = &graph[graph.before_reshapes(mask)];
         let mut varying = node.operands.iter().filter(|&&operand| graph[operand].varies);
         match (&node.op, varying.next(), varying.next()) {
             (Op::Compare(Comparison::Equal), Some(a), Some(b)) => return a == b,

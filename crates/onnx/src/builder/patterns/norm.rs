@@ -2,14 +2,12 @@
 
 use pullback_graph::{Comparison, Function, Graph, NodeId, Op, Result};
 
-use crate::builder::constants::unshaped;
-
 /// A floor under a norm up to this size only guards a division at the origin.
 const LARGEST_GUARD: f64 = 1.1e-8;
 
 pub(super) fn simplify(graph: &mut Graph, node: NodeId) -> Result<NodeId> {
     let x = graph[node].operands[0];
-    match (&graph[node].op, &graph[unshaped(graph, x)].op) {
+    match (&graph[node].op, &graph[graph.before_reshapes(x)].op) {
         (&Op::Map(square @ Function::Power(2.0)), _) if graph[x].op == Op::Map(Function::Abs) => {
             graph.map(square, graph[x].operands[0])
         }

@@ -2,8 +2,6 @@
 
 use pullback_graph::{Function, Graph, NodeId, Op, Result, SparseRows};
 
-use crate::builder::constants::unshaped;
-
 /// The node, or the softmax, log-softmax or log-sum-exp that it completes.
 pub(super) fn simplify(graph: &mut Graph, node: NodeId) -> Result<NodeId> {
     let &[a, b] = &graph[node].operands[..] else { return Ok(node) };
@@ -40,7 +38,7 @@ pub(in crate::builder) fn unshifted(graph: &Graph, node: NodeId) -> Option<(Node
     let (Op::Combine(signs), &[x, max]) = (&graph[node].op, &graph[node].operands[..]) else {
         return None;
     };
-    let keeps_axis = graph.shape(max) == graph.shape(unshaped(graph, max));
+    let keeps_axis = graph.shape(max) == graph.shape(graph.before_reshapes(max));
     maximum(graph, max).filter(|&(of, _)| of == x && keeps_axis && signs == &[1.0, -1.0])
 }
 
@@ -62,7 +60,7 @@ struct Total {
 }
 
 fn total(graph: &Graph, node: NodeId) -> Option<Total> {
-    let node = unshaped(graph, node);
+    let node = graph.before_reshapes(node);
     let Op::Mix { axis, ref rows } = graph[node].op else { return None };
     let powers = graph[node].operands[0];
     let shifted = argument(graph, powers, Function::Exp)?;
@@ -72,12 +70,12 @@ fn total(graph: &Graph, node: NodeId) -> Option<Total> {
 }
 
 fn log_total(graph: &Graph, node: NodeId) -> Option<Total> {
-    total(graph, argument(graph, unshaped(graph, node), Function::Log)?)
+    total(graph, argument(graph, graph.before_reshapes(node), Function::Log)?)
 }
 
 /// The x and the axis of max x.
 fn maximum(graph: &Graph, node: NodeId) -> Option<(NodeId, usize)> {
-    let node = &graph[unshaped(graph, node)];
+    let node = &graph[graph.before_reshapes(node)];
     let Op::Max { axis, ref groups, .. } = node.op else { return None };
     spans(groups, graph.shape(node.operands[0])[axis]).then_some((node.operands[0], axis))
 }

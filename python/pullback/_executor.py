@@ -17,6 +17,7 @@ from contextlib import closing
 from typing import Any
 
 from pullback import _native
+from pullback._device import device_for
 from pullback._posting import Fetch, posted
 from pullback._progress import Run
 
@@ -40,9 +41,13 @@ def _plan(key: bytes, source: bytes | Fetch, threads: int) -> _native.Measuremen
             # On another machine, a file of the same name is not ours to unpickle.
             if job is None or _digest(job) != key:
                 return None
-            model, manifold, settings = pickle.loads(job)
+            model, manifold, settings, *where = pickle.loads(job)
             _plans[key] = _native.Measurement(
-                model and model._native, manifold._native, settings, (threads, None)
+                model and model._native,
+                manifold._native,
+                settings,
+                device_for(*where),
+                (threads, None),
             )
             while len(_plans) > _PLANS_KEPT:
                 del _plans[next(iter(_plans))]
@@ -98,7 +103,7 @@ def _reported(results: Iterator[bytes], total: int, run: Run) -> Iterator[bytes]
 def run_on(
     executor: Executor, measurement: _native.Measurement, parts: tuple[Any, ...], run: Run
 ) -> _native.Geometry:
-    """Run a planned measurement. Workers plan it again from its (model, manifold, settings)."""
+    """Run a planned measurement. Workers plan it again from the `parts` that `_plan` reads."""
     shares, job = measurement.shares(_MOST_SHARES), pickle.dumps(parts)
     with (
         posted(job, executor) as fetch,

@@ -64,6 +64,11 @@ class Geometry(Mapping[str, Layer]):
         """The type that the model was computed in. The fields themselves are always float64."""
         return str(self.manifest["settings"]["dtype"])
 
+    @property
+    def device(self) -> str:
+        """Where the model ran: "cpu" for Pullback's own kernels, or such as "torch cuda:0 (…)"."""
+        return str(self.manifest["settings"].get("device", "cpu"))
+
     def save(self, path: PathLike) -> None:
         """Write a `.npz` file that `pullback.load` or NumPy alone opens."""
         self._native.save(_arguments.path(path))

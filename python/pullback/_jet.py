@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pullback import _arguments, _native
 from pullback._arguments import Array
+from pullback._device import device_for
 from pullback._manifold import Manifold, as_manifold
 from pullback._progress import Progress, running
 from pullback._subject import ModelLike
@@ -36,6 +37,8 @@ def jet(
     *,
     vary: str | None = None,
     inputs: Mapping[str, Any] | None = None,
+    device: Any = None,
+    backend: str | None = None,
     threads: int | None = None,
     progress: Progress = True,
 ) -> Jet:
@@ -48,10 +51,11 @@ def jet(
         _arguments.text("layer", layer),
     )
     points, precision = _arguments.points(points, manifold.dimension), _arguments.dtype(dtype)
+    runner = device_for(device, backend)
     network = manifold._model(model, [layer], vary, inputs, points)
     with running(threads, progress) as run:
         return Jet(
             *_native.jet(
-                network and network._native, manifold._native, points, layer, precision, run
+                network and network._native, manifold._native, points, layer, precision, runner, run
             )
         )

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pullback import _arguments, _native
 from pullback._arguments import PathLike, several
+from pullback._device import device_for
 from pullback._errors import InputError
 from pullback._geometry import Geometry
 from pullback._manifold import Manifold, as_manifold
@@ -47,6 +48,8 @@ def measure(
     ambient: str = "euclidean",
     vary: str | None = None,
     inputs: Mapping[str, Any] | None = None,
+    device: Any = None,
+    backend: str | None = None,
     threads: int | None = None,
     executor: "Executor | None" = None,
     checkpoint: PathLike | None = None,
@@ -72,6 +75,9 @@ def measure(
             change of prediction. "fisher-sigmoid" does so for independent labels.
         vary: The model's input that the manifold varies, if not the first.
         inputs: Values for the model's other inputs, such as masks, by name.
+        device: A device of PyTorch to run the model on, such as "cuda". The default and "cpu"
+            are Pullback's own kernels.
+        backend: "torch" runs the model through PyTorch on the CPU too.
         threads: How many to use, by default one for each core. No result depends on it.
         executor: Any `concurrent.futures.Executor`, to spread the points over its workers.
         checkpoint: A file for the finished blocks of a long run. The same call resumes from it
@@ -93,10 +99,11 @@ def measure(
         "ambient": _arguments.text("ambient", ambient),
         "scale": None if scale is None else several(_arguments.number, "scale", scale),
     }
+    runner = device_for(device, backend)
     network = manifold._model(model, names, vary, inputs, settings["points"])
     with running(threads, progress) as run:
         measurement = _native.Measurement(
-            network and network._native, manifold._native, settings, run
+            network and network._native, manifold._native, settings, runner, run
         )
         if executor is None:
             native = measurement.run(
@@ -105,5 +112,6 @@ def measure(
         else:
             from pullback._executor import run_on
 
-            native = run_on(executor, measurement, (network, manifold, settings), run)
+            job = (network, manifold, settings, device, backend)
+            native = run_on(executor, measurement, job, run)
     return Geometry(native, network, manifold)

@@ -124,9 +124,19 @@ class Fit:
     def test(self, other: Fit | None, run: Run) -> tuple[str, float, list[tuple[str, float]]]: ...
     def statistics(self) -> dict[str, Any]: ...
 
+class Graph:
+    inputs: list[int]
+    def nodes(self) -> list[tuple[str, list[int], list[int], bool, str, Any]]: ...
+    def constant(self, node: int) -> Array: ...
+
 class Measurement:
     def __init__(
-        self, model: Model | None, manifold: Manifold, settings: dict[str, Any], run: Run
+        self,
+        model: Model | None,
+        manifold: Manifold,
+        settings: dict[str, Any],
+        device: object,
+        run: Run,
     ) -> None: ...
     def run(self, checkpoint: str | None, run: Run) -> Geometry: ...
     def shares(self, most: int) -> list[tuple[int, int]]: ...
@@ -134,7 +144,13 @@ class Measurement:
     def assemble(self, shares: Iterable[bytes], run: Run) -> Geometry: ...
 
 def jet(
-    model: Model | None, manifold: Manifold, points: Array, layer: str, dtype: str | None, run: Run
+    model: Model | None,
+    manifold: Manifold,
+    points: Array,
+    layer: str,
+    dtype: str | None,
+    device: object,
+    run: Run,
 ) -> tuple[Array, Array, Array, str]: ...
 
 class Task:

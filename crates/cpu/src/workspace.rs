@@ -26,6 +26,11 @@ impl Program {
 }
 
 impl<'p> Workspace<'p> {
+    /// The program that it runs.
+    pub fn program(&self) -> &'p Program {
+        self.program
+    }
+
     /// Makes [`next_tap`](Self::next_tap) give up between kernels once the flag is set.
     pub fn stopping_on(self, stop: &'p AtomicBool) -> Self {
         Self { stop: Some(stop), ..self }

@@ -22,6 +22,9 @@ pub enum Error {
     /// The caller asked to stop.
     #[error("interrupted")]
     Interrupted,
+    /// A [`Device`](crate::Device) failed.
+    #[error(transparent)]
+    Device(Box<dyn std::error::Error + Send + Sync>),
     /// The model could not be imported.
     #[error(transparent)]
     Onnx(#[from] pullback_onnx::Error),
@@ -63,7 +66,7 @@ impl Error {
             Self::File { action: "read", .. } => Some("check the path and its permissions".into()),
             Self::File { .. } => Some("choose a folder that can be written to and has room".into()),
             Self::Onnx(error) => error.help(),
-            Self::Interrupted | Self::Engine(_) => None,
+            Self::Interrupted | Self::Device(_) | Self::Engine(_) => None,
         }
     }
 }

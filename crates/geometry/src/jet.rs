@@ -4,6 +4,7 @@ use ndarray::{Array2, Array3, Array4};
 use pullback_cpu::{Program, zeros};
 use pullback_graph::{Precision, Streams};
 
+use crate::engine::Engine;
 use crate::measure::{Compiled, Request};
 use crate::resources::ensure_memory;
 use crate::{Ambient, Manifold, Model, Pipeline, Result, Sampling, Workers, ensure};
@@ -42,7 +43,7 @@ pub fn jet(
         is_raw: true,
     };
     let compiled = Compiled::get(model, manifold, request, workers)?;
-    let Compiled { pipeline: Pipeline { graph, taps, precision, .. }, program, .. } = &*compiled;
+    let Compiled { pipeline: Pipeline { graph, taps, precision, .. }, engine, .. } = &*compiled;
     ensure!(taps.len() == 1, "{layer:?} names several layers", "name one");
     let n = graph[taps[0]].size();
     // On a switch the slopes are those of one side, and so is the value if the layer jumps there.
@@ -51,14 +52,17 @@ pub fn jet(
         jumps.then(|| Program::new(graph, taps, Streams::VALUE, count)).transpose()?;
 
     let bytes = count as f64 * (n * (1 + k + k * k) * size_of::<f64>()) as f64;
-    let bytes = bytes + (program.workspace_bytes() * workers.threads()) as f64;
+    let bytes = bytes + (engine.workspace_bytes() * workers.threads()) as f64;
     ensure_memory(bytes, "the jet", |share| {
         format!("take at most {:.0} points at a time", (share * count as f64).floor())
     })?;
     let [mut value, mut jacobian, mut hessian] =
         [zeros(count * n)?, zeros(count * n * k)?, zeros(count * n * k * k)?];
 
-    let block = program.block();
+    let block = match engine {
+        Engine::Kernels(program) => program.block(),
+        Engine::Device(program) => program.raw_block(),
+    };
     let span = block * n.max(1);
     let parts = value
         .chunks_mut(span)
@@ -66,13 +70,13 @@ pub fn jet(
         .zip(hessian.chunks_mut(span * k * k));
     let operations = compiled.operations_per_point * count as f64;
     workers.run("differentiating", operations, parts.enumerate(), |queue| {
-        let mut workspace = program.workspace()?.stopping_on(queue.stop);
+        let mut bench = engine.bench(queue.stop)?;
         let (mut inputs, mut jets) = (Vec::new(), Vec::new());
         for (index, ((value, jacobian), hessian)) in queue {
             inputs.resize(value.len() / n * k, 0.0);
             jets.resize(value.len() * streams.count(), 0.0);
             sampling.write(&manifold.coordinates, index * block, &mut inputs);
-            program.fill(&mut workspace, &inputs, &mut [&mut jets]);
+            bench.fill(&inputs, &mut jets)?;
             for (at, jet) in jets.chunks(streams.count()).enumerate() {
                 value[at] = jet[0];
                 for i in 0..k {

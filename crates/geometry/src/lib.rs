@@ -8,6 +8,8 @@
 mod arrays;
 mod compare;
 mod components;
+mod device;
+mod engine;
 mod error;
 mod files;
 mod fisher;
@@ -31,6 +33,7 @@ mod workers;
 pub use arrays::{result_file, save_arrays};
 pub use compare::{Comparison, ComparisonMaps, compare, compare_layers};
 pub use components::{PrincipalComponents, principal_components};
+pub use device::{Device, Read, Runner};
 pub use error::{Error, Result};
 pub use files::{
     Folder, Watched, abandon_writes, check_writable, holds_arrays, is_signed, read_named_numbers,

@@ -5,10 +5,10 @@
 use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// How often the watcher is called.
 const TICK: Duration = Duration::from_millis(50);
@@ -82,10 +82,11 @@ impl std::fmt::Display for Progress {
 
 type Watcher<'a> = Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>;
 
-/// How many threads a job may use, and who watches it. Results depend on neither.
+/// Where a job runs, on how many threads, and who watches it. No result depends on the last two.
 pub struct Workers<'a> {
     threads: usize,
     watcher: Option<Watcher<'a>>,
+    pub(crate) device: Option<Arc<dyn Device>>,
 }
 
 /// The tasks that are left, as one thread sees them.
@@ -122,7 +123,13 @@ impl<'a> Workers<'a> {
     pub fn new(threads: Option<usize>) -> Self {
         static CORES: LazyLock<usize> =
             LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-        Self { threads: threads.unwrap_or_else(|| *CORES).max(1), watcher: None }
+        Self { threads: threads.unwrap_or_else(|| *CORES).max(1), watcher: None, device: None }
+    }
+
+    /// Has [`measure_with`](crate::measure_with) and [`jet`](crate::jet()) run the model on a device.
+    /// The threads then feed it, and work out the geometry.
+    pub fn on(self, device: Arc<dyn Device>) -> Self {
+        Self { device: Some(device), ..self }
     }
 
     /// Calls `watcher` on the calling thread twenty times a second. `Break` ends the job with

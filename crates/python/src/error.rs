@@ -20,6 +20,10 @@ impl<T, E: Into<Error>> OrRaise<T> for Result<T, E> {
             let error = error.into();
             let arguments = (error.to_string(), error.help());
             match error {
+                Error::Geometry(GeometryError::Device(cause)) => match cause.downcast::<PyErr>() {
+                    Ok(raised) => *raised,
+                    Err(_) => InputError::new_err(arguments),
+                },
                 Error::Geometry(
                     GeometryError::Unknown { .. }
                     | GeometryError::Onnx(onnx::Error::UnknownLayer { .. }),

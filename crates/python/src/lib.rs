@@ -4,10 +4,12 @@
 
 mod analyses;
 mod comparison;
+mod device;
 mod error;
 mod figure;
 mod fit;
 mod geometry;
+mod graph;
 mod manifold;
 mod measure;
 mod model;
@@ -44,6 +46,8 @@ mod _native {
     use super::fit::Fit;
     #[pymodule_export]
     use super::geometry::Geometry;
+    #[pymodule_export]
+    use super::graph::Graph;
     #[pymodule_export]
     use super::manifold::Manifold;
     #[pymodule_export]

@@ -6,6 +6,7 @@ use numpy::{IntoPyArray, PyReadonlyArray2};
 use pullback::{Sampling, Settings};
 use pyo3::prelude::*;
 
+use crate::device::Device;
 use crate::error::OrRaise;
 use crate::geometry::Geometry;
 use crate::manifold::Manifold;
@@ -57,10 +58,11 @@ impl Measurement {
         model: Option<&Model>,
         manifold: &Manifold,
         settings: SettingsDict,
+        device: Option<Device>,
         run: Run,
     ) -> PyResult<Self> {
         let (model, settings) = (model.map(|model| &model.0), settings.parse()?);
-        run.job(py, |workers| {
+        run.job_on(py, device, |workers| {
             pullback::Measurement::planned_by(model, &manifold.0, settings, workers)
         })
         .map(Self)
@@ -100,6 +102,7 @@ type Array<'py> = Bound<'py, numpy::PyArrayDyn<f64>>;
 
 /// The value, the Jacobian, the Hessian and the type that they were computed in.
 #[pyfunction]
+#[allow(clippy::too_many_arguments, reason = "they are those of the Python function")]
 pub fn jet<'py>(
     py: Python<'py>,
     model: Option<&Model>,
@@ -107,12 +110,14 @@ pub fn jet<'py>(
     points: PyReadonlyArray2<f64>,
     layer: &str,
     dtype: Option<&str>,
+    device: Option<Device>,
     run: Run,
 ) -> PyResult<(Array<'py>, Array<'py>, Array<'py>, &'static str)> {
     let (model, dtype, points) =
         (model.map(|model| &model.0), precision(dtype)?, points.as_array().to_owned());
-    let jet =
-        run.job(py, |workers| pullback::jet(model, &manifold.0, points, layer, dtype, workers))?;
+    let jet = run.job_on(py, device, |workers| {
+        pullback::jet(model, &manifold.0, points, layer, dtype, workers)
+    })?;
     let [value, jacobian, hessian] =
         [jet.value.into_dyn(), jet.jacobian.into_dyn(), jet.hessian.into_dyn()]
             .map(|array| array.into_pyarray(py));

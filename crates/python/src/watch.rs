@@ -2,12 +2,14 @@
 
 use std::cell::Cell;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use numpy::ndarray::{Array, Dimension};
 use numpy::{Element, PyReadonlyArray};
 use pullback::{Error, Workers, ensure_memory, interruptible};
 use pyo3::prelude::*;
 
+use crate::device::Device;
 use crate::error::OrRaise;
 
 thread_local! {
@@ -45,6 +47,19 @@ pub fn snapshot<T: Element + Clone, D: Dimension>(
 pub struct Run(Option<usize>, Option<Py<PyAny>>);
 
 impl Run {
+    /// [`job`](Self::job), with the model on a device if one is given.
+    pub fn job_on<T: Send, E: Into<Error> + Send>(
+        &self,
+        py: Python,
+        device: Option<Device>,
+        job: impl FnOnce(&mut Workers) -> Result<T, E> + Send,
+    ) -> PyResult<T> {
+        self.job(py, |workers| match device {
+            Some(device) => job(&mut std::mem::take(workers).on(Arc::new(device))),
+            None => job(workers),
+        })
+    }
+
     /// Runs a job. An exception from a signal or from the callback stops it and is raised.
     pub fn job<T: Send, E: Into<Error> + Send>(
         &self,

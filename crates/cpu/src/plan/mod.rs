@@ -94,6 +94,11 @@ impl Program {
         self.block
     }
 
+    /// The derivatives that it carries.
+    pub fn streams(&self) -> Streams {
+        self.streams
+    }
+
     /// The memory that each thread needs.
     pub fn workspace_bytes(&self) -> usize {
         self.arena_bytes

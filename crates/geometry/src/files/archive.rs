@@ -42,6 +42,8 @@ struct Manifest {
 struct RecordedSettings {
     grid: Option<Vec<usize>>,
     dtype: Precision,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    device: Option<String>,
     curvature: bool,
     scale: Option<Vec<f64>>,
 }
@@ -91,6 +93,7 @@ impl Geometry {
             settings: RecordedSettings {
                 grid: self.sampling.grid().map(Vec::from),
                 dtype: self.dtype,
+                device: self.device.clone(),
                 curvature: self.layers[0].fields.contains_key(&Field::Curvature),
                 scale: self.requested_scale.clone(),
             },
@@ -205,6 +208,7 @@ impl<R: Read + Seek> Reader<'_, R> {
             manifold,
             sampling: sampling.into(),
             dtype: settings.dtype,
+            device: settings.device,
             requested_scale: settings.scale,
             layers,
         })

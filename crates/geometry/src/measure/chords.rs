@@ -1,33 +1,19 @@
 //! Comparing a layer's values with its slopes, to find a step between two points.
-//!
-//! Only a sketch of the layer is compared: a few random sums of its units, which keep lengths
-//! roughly as they are.
+//! Only sketches of them are compared.
 
-use std::sync::LazyLock;
+use crate::engine::Tap;
+use crate::engine::sketch::SUMS;
 
-use pullback_cpu::Jets;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-
-const SUMS: usize = 4;
 /// The share of a chord that slopes may leave unexplained, as they do at an inflection.
 const SLACK: f64 = 0.05;
 /// How many times their noise two values must differ by.
 const NOISES: f64 = 16.0;
 
-/// Each is near ±1, and no two cancel.
-static WEIGHTS: LazyLock<[[f64; SUMS]; 61]> = LazyLock::new(|| {
-    let mut generator = ChaCha8Rng::seed_from_u64(0);
-    let mut weight =
-        |()| generator.random_range(0.6..1.4) * if generator.random() { 1.0 } else { -1.0 };
-    [(); 61].map(|()| [(); SUMS].map(&mut weight))
-});
-
 /// The sketch of a layer's value at a point, and then that of its slope along one coordinate.
 pub(super) type Sketch = [[f64; SUMS]; 2];
 
-pub(super) fn sketch(jets: &Jets, point: usize, axis: usize) -> Sketch {
-    [0, 1 + axis].map(|stream| jets.fold(stream, point, &*WEIGHTS))
+pub(super) fn sketch(tap: &Tap, point: usize, axis: usize) -> Sketch {
+    [0, 1 + axis].map(|stream| tap.sketch(stream, point))
 }
 
 /// The straight line between the values at two points.

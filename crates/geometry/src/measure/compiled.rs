@@ -7,6 +7,7 @@ use pullback_graph::{Graph, Precision, Streams};
 
 use super::lookout::Lookout;
 use super::trial::Findings;
+use crate::engine::{Controls, DeviceProgram, Engine};
 use crate::resources::ensure_memory;
 use crate::seams::check_seams;
 use crate::{Ambient, Error, Manifold, Model, Pipeline, Result, Workers};
@@ -18,8 +19,7 @@ const GEOMETRY_OPERATIONS: f64 = 100.0;
 /// small measurement.
 pub(crate) struct Compiled {
     pub pipeline: Pipeline,
-    /// Its taps are the layers, and then the witnesses of the lookouts.
-    pub program: Program,
+    pub engine: Engine,
     pub operations_per_point: f64,
     pub(super) lookouts: Vec<Lookout>,
     /// The layers that would jump if every switch acted.
@@ -56,9 +56,16 @@ impl Compiled {
     ) -> Result<Arc<Self>> {
         let embedding = Arc::downgrade(&manifold.graph);
         // The lock is never waited for: in a forked child, its holder may be gone.
-        let mut last = model.and_then(|model| model.last_compiled.0.try_lock().ok());
+        let device = workers.device.clone();
+        let keeper =
+            model.filter(|_| !device.as_ref().is_some_and(|device| device.borrows_weights()));
+        let mut last = keeper.and_then(|model| model.last_compiled.0.try_lock().ok());
         if let Some(last) = &mut last {
-            last.take_if(|last| last.request != request || !last.manifold.ptr_eq(&embedding));
+            let is_elsewhere =
+                |last: &Self| last.engine.device() != device.as_ref().map(|device| device.name());
+            last.take_if(|last| {
+                last.request != request || !last.manifold.ptr_eq(&embedding) || is_elsewhere(last)
+            });
             if let Some(compiled) = &**last {
                 return Ok(compiled.clone());
             }
@@ -123,13 +130,29 @@ impl Compiled {
         // Inner products and stretches take some operations for each pair of streams.
         let geometry = GEOMETRY_OPERATIONS.max(streams.count().pow(2) as f64);
         let per_stream = graph.multiply_adds(layers) + geometry * layers.len() as f64;
+        let operations_per_point = per_stream * streams.count() as f64;
+        let engine = match workers.device.clone() {
+            None => Engine::Kernels(program),
+            Some(device) => {
+                let controls =
+                    Controls::new(&pipeline, program, &manifold.coordinates, operations_per_point)?;
+                let watched = Vec::from_iter(lookouts.iter().map(|n| (n.witness(), n.pole())));
+                Engine::Device(DeviceProgram::new(
+                    device,
+                    &pipeline,
+                    &watched,
+                    controls,
+                    operations_per_point,
+                )?)
+            }
+        };
         let mut compiled = Self {
-            operations_per_point: per_stream * streams.count() as f64,
+            operations_per_point,
             jumpy_layers: (0..layers.len()).filter(|&layer| breaks[layer].jumps).collect(),
             findings: Findings::assumed(breaks),
             manifold: Arc::downgrade(&manifold.graph),
             pipeline,
-            program,
+            engine,
             lookouts,
             is_signed,
             request,

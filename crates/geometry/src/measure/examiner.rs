@@ -2,19 +2,15 @@
 
 use std::sync::atomic::AtomicBool;
 
-use pullback_cpu::{Jets, Workspace};
-
 use super::compiled::Compiled;
 use super::reduce::{Job, Reduce, reducer};
-use crate::point::{Gauges, Sensitivity};
+use crate::engine::{Bench, LANES, Tap};
+use crate::point::Gauges;
 use crate::{Coordinate, Result};
-
-/// The lanes of the widest vector of doubles.
-const LANES: usize = 8;
 
 pub(super) struct Examiner<'a> {
     pub compiled: &'a Compiled,
-    pub workspace: Workspace<'a>,
+    pub bench: Bench<'a>,
     pub reducer: Box<dyn Reduce>,
     /// See [`Job::suspects`].
     pub suspects: Vec<f64>,
@@ -28,38 +24,56 @@ impl<'a> Examiner<'a> {
     ) -> Result<Self> {
         Ok(Self {
             compiled,
-            workspace: compiled.program.workspace()?.stopping_on(stop),
+            bench: compiled.engine.bench(stop)?,
             reducer: reducer(compiled.request.streams, coordinates),
-            suspects: vec![0.0; compiled.program.block().max(LANES)],
+            suspects: vec![0.0; compiled.engine.block().next_multiple_of(LANES)],
         })
     }
 
+    /// Begins a block whose taps are to be reduced. A device sends inner products, and is then asked
+    /// for the streams of the points at which those do not do.
+    #[inline]
+    pub fn start(
+        &mut self,
+        inputs: &[f64],
+        seed: Option<u64>,
+        watches: &dyn Fn(usize) -> bool,
+    ) -> Result<()> {
+        self.bench.start(inputs, seed, watches)?;
+        let Bench::Device(workspace) = &mut self.bench else { return Ok(()) };
+        let (points, none) = (
+            inputs.len() / self.compiled.request.streams.coordinates,
+            vec![0.0; self.suspects.len()],
+        );
+        let lacking = Vec::from_iter((0..self.compiled.pipeline.taps.len()).map(|layer| {
+            let job = Job::untried(Tap::Reduced(workspace.tap(layer)), points, &none);
+            self.reducer.reduce(job, &mut |_, _| ())
+        }));
+        workspace.fetch_streams(inputs, seed, &lacking)
+    }
+
     /// The gauges of a block as (layer, point), from a plain run or from a jittered one. `look`
-    /// is shown the jets of each tap.
+    /// is shown each tap of a plain run.
     pub fn gauges(
         &mut self,
         inputs: &[f64],
         seed: Option<u64>,
-        mut look: impl FnMut(usize, &Jets),
-    ) -> Vec<Vec<Gauges<f64>>> {
+        mut look: impl FnMut(usize, &Tap),
+    ) -> Result<Vec<Vec<Gauges<f64>>>> {
         let points = inputs.len() / self.compiled.request.streams.coordinates;
         let mut layers = vec![vec![Gauges::default(); points]; self.compiled.pipeline.taps.len()];
         // Seeds are spread over all bits, so that their runs have nothing in common.
-        match seed {
-            Some(seed) => {
-                self.workspace.start_jittered(inputs, seed.wrapping_mul(0x243F_6A88_85A3_08D3))
-            }
-            None => self.workspace.start(inputs),
-        }
+        self.start(inputs, seed.map(|seed| seed.wrapping_mul(0x243F_6A88_85A3_08D3)), &|_| {
+            seed.is_none()
+        })?;
         self.suspects.fill(1.0);
-        while let Some((tap, jets)) = self.workspace.next_tap() {
-            look(tap, &jets);
-            if let Some(layer) = layers.get_mut(tap) {
-                let (sensitivity, suspects) = (&Sensitivity::UNTRIED, &self.suspects);
-                let job = Job { jets, points, sensitivity, is_signed: false, part: None, suspects };
+        while let Some((n, tap)) = self.bench.next_tap() {
+            look(n, &tap);
+            if let Some(layer) = layers.get_mut(n) {
+                let job = Job::untried(tap, points, &self.suspects);
                 self.reducer.reduce(job, &mut |point, gauges| layer[point] = gauges);
             }
         }
-        layers
+        Ok(layers)
     }
 }

@@ -3,7 +3,7 @@
 
 use super::chords::{Chord, Sketch, sketch};
 use super::examiner::Examiner;
-use crate::Coordinate;
+use crate::{Coordinate, Result};
 
 /// How often a segment is halved before a step within it counts as a jump.
 const HALVINGS: usize = 10;
@@ -15,6 +15,16 @@ fn cut([from, to]: &[f64; 2]) -> f64 {
     from + 0.487 * (to - from)
 }
 
+/// A piece of a line through a point, across which some layers may jump.
+struct Segment {
+    point: usize,
+    ends: [f64; 2],
+    /// The sketch of each layer at each end.
+    sketches: [Vec<Sketch>; 2],
+    /// The layers whose values have not yet been explained.
+    open: Vec<usize>,
+}
+
 impl Examiner<'_> {
     /// The (layer, point) pairs of a block that have a jump within a cell along some coordinate.
     /// `layers` are those that can jump, in order.
@@ -24,9 +34,12 @@ impl Examiner<'_> {
         layers: &[usize],
         coordinates: &[Coordinate],
         grid: Option<&[usize]>,
-    ) -> Vec<(usize, usize)> {
+    ) -> Result<Vec<(usize, usize)>> {
         let (k, mut found) = (coordinates.len(), Vec::new());
         let sensitivities = &self.compiled.findings.sensitivities;
+        let unexplained = |n: usize, [from, to]: [&[Sketch]; 2], step: f64| {
+            Chord::between(from[n], to[n], step, sensitivities[layers[n]].value_noise()).unexplained
+        };
         for (axis, coordinate) in coordinates.iter().enumerate() {
             let cell = coordinate.length() / grid.map_or(CELLS_OF_POINTS, |grid| grid[axis]) as f64;
             // A jump at the very end of a range, as of floor x on [0, 1], is not on the manifold.
@@ -35,66 +48,68 @@ impl Examiner<'_> {
                 true => [(x - cell).max(low), (x + cell).min(high)],
                 false => [x - cell, x + cell],
             };
-            let mut segments: Vec<_> = inputs.chunks(k).map(|point| around(point[axis])).collect();
-            let mut sketches_at = |place: &dyn Fn(&[f64; 2]) -> f64, segments: &[[f64; 2]]| {
-                self.sketches(inputs, axis, segments.iter().map(place), layers)
-            };
-            let mut ends = [0, 1].map(|end| sketches_at(&|segment| segment[end], &segments));
-            let chord = |ends: [&Vec<Vec<Sketch>>; 2], n: usize, point: usize, step: f64| {
-                Chord::between(
-                    ends[0][point][n],
-                    ends[1][point][n],
-                    step,
-                    sensitivities[layers[n]].value_noise(),
-                )
-            };
-            // For each point, the layers whose values have not yet been explained.
-            let mut open = vec![Vec::from_iter(0..layers.len()); segments.len()];
+            let mut segments =
+                Vec::from_iter(inputs.chunks(k).enumerate().map(|(point, at)| Segment {
+                    point,
+                    ends: around(at[axis]),
+                    sketches: Default::default(),
+                    open: (0..layers.len()).collect(),
+                }));
+            for end in 0..2 {
+                let sketches = self.sketches(inputs, axis, &segments, |ends| ends[end], layers)?;
+                segments
+                    .iter_mut()
+                    .zip(sketches)
+                    .for_each(|(segment, own)| segment.sketches[end] = own);
+            }
             for halving in 0..=HALVINGS {
-                for (point, (open, [from, to])) in open.iter_mut().zip(&segments).enumerate() {
-                    open.retain(|&n| chord(ends.each_ref(), n, point, to - from).unexplained > 0.0);
-                }
-                if halving == HALVINGS || open.iter().all(Vec::is_empty) {
+                segments.retain_mut(|Segment { ends, sketches: [from, to], open, .. }| {
+                    open.retain(|&n| unexplained(n, [from, to], ends[1] - ends[0]) > 0.0);
+                    !open.is_empty()
+                });
+                if halving == HALVINGS || segments.is_empty() {
                     break;
                 }
-                let middles = sketches_at(&cut, &segments);
-                for (point, segment) in segments.iter_mut().enumerate() {
-                    let Some(&n) = open[point].first() else { continue };
-                    let halves = [[&ends[0], &middles], [&middles, &ends[1]]];
-                    let steps = [cut(segment) - segment[0], segment[1] - cut(segment)];
-                    let [first, second] =
-                        [0, 1].map(|half| chord(halves[half], n, point, steps[half]).unexplained);
+                let middles = self.sketches(inputs, axis, &segments, cut, layers)?;
+                for (Segment { ends, sketches, open, .. }, middle) in
+                    segments.iter_mut().zip(middles)
+                {
+                    let first = unexplained(open[0], [&sketches[0], &middle], cut(ends) - ends[0]);
+                    let second = unexplained(open[0], [&middle, &sketches[1]], ends[1] - cut(ends));
                     let moved = usize::from(first > second);
-                    segment[moved] = cut(segment);
-                    ends[moved][point].clone_from(&middles[point]);
+                    (ends[moved], sketches[moved]) = (cut(ends), middle);
                 }
             }
-            for (point, open) in open.iter().enumerate() {
+            for Segment { point, open, .. } in segments {
                 found.extend(open.iter().map(|&n| (layers[n], point)));
             }
         }
-        found
+        Ok(found)
     }
 
-    /// The sketches of some layers as (point, layer), with one coordinate of each point replaced.
+    /// The sketches of some layers as (segment, layer), at one place on each segment.
     fn sketches(
         &mut self,
         inputs: &[f64],
         axis: usize,
-        places: impl Iterator<Item = f64>,
+        segments: &[Segment],
+        place: impl Fn(&[f64; 2]) -> f64,
         layers: &[usize],
-    ) -> Vec<Vec<Sketch>> {
-        let (k, mut moved) = (self.compiled.request.streams.coordinates, inputs.to_vec());
-        moved.chunks_mut(k).zip(places).for_each(|(point, place)| point[axis] = place);
-        let mut sketches = vec![vec![Sketch::default(); layers.len()]; inputs.len() / k];
-        self.workspace.start(&moved);
-        while let Some((tap, jets)) = self.workspace.next_tap() {
-            if let Ok(n) = layers.binary_search(&tap) {
+    ) -> Result<Vec<Vec<Sketch>>> {
+        let (k, mut moved) = (self.compiled.request.streams.coordinates, Vec::new());
+        for (n, segment) in segments.iter().enumerate() {
+            moved.extend(&inputs[segment.point * k..][..k]);
+            moved[n * k + axis] = place(&segment.ends);
+        }
+        let mut sketches = vec![vec![Sketch::default(); layers.len()]; segments.len()];
+        self.bench.start(&moved, None, &|_| false)?;
+        while let Some((layer, tap)) = self.bench.next_tap() {
+            if let Ok(n) = layers.binary_search(&layer) {
                 for (point, sketches) in sketches.iter_mut().enumerate() {
-                    sketches[n] = sketch(&jets, point, axis);
+                    sketches[n] = sketch(&tap, point, axis);
                 }
             }
         }
-        sketches
+        Ok(sketches)
     }
 }

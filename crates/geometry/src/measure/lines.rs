@@ -4,9 +4,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use pullback_cpu::Jets;
-
 use super::chords::{Chord, Sketch, sketch};
+use crate::engine::Tap;
 use crate::{Coordinate, Field, Layer};
 
 /// About how many stations the lines along one axis have together, and the most on one line.
@@ -78,10 +77,10 @@ impl<'a> Sketches<'a> {
     }
 
     /// Keeps the sketches at some stations of a block that begins with the point `first`.
-    pub fn record(&self, jets: &Jets, first: usize, stations: Range<usize>) {
+    pub fn record(&self, tap: &Tap, first: usize, stations: Range<usize>) {
         for station in stations {
             let (point, line) = self.lines.stations[station];
-            let sketch = sketch(jets, point - first, self.lines.axes[line]);
+            let sketch = sketch(tap, point - first, self.lines.axes[line]);
             for (word, number) in self.words[station * WORDS..].iter().zip(sketch.as_flattened()) {
                 word.store(number.to_bits(), Relaxed);
             }

@@ -1,7 +1,8 @@
 //! Watching for what a trial at a few points has not seen: a switch that acts, or a pole.
 
-use pullback_cpu::Jets;
 use pullback_graph::{Graph, NodeId, Op, Pole, Switch};
+
+use crate::engine::Tap;
 
 /// Watching a larger rectifier would keep the planner from computing it in strips, and it acts.
 const MOST_UNITS: usize = 1 << 17;
@@ -40,13 +41,22 @@ impl Lookout {
         }
     }
 
-    /// Widens a range to hold what is seen at one point: values, or distances from the pole.
-    pub fn widen(&self, range: (f64, f64), jets: &Jets, point: usize) -> (f64, f64) {
-        let seen = (0..jets.units()).map(|unit| match self {
-            Self::Switch(_) | Self::Sign(_) => jets.get(0, unit, point),
-            Self::Pole(pole) => pole.distance(jets.get(0, unit, point)),
-        });
-        seen.fold(range, |(low, high), value| (low.min(value), high.max(value)))
+    /// The pole whose distance is watched, in place of the values themselves.
+    #[inline]
+    pub fn pole(&self) -> Option<Pole> {
+        if let Self::Pole(pole) = self { Some(*pole) } else { None }
+    }
+
+    /// Widens a range to hold what is watched at one point.
+    pub fn widen(&self, range: (f64, f64), tap: &Tap, point: usize) -> (f64, f64) {
+        let widen = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
+        match tap {
+            Tap::Jets(jets) => {
+                let values = (0..jets.units()).map(|unit| jets.get(0, unit, point));
+                values.map(|x| self.pole().map_or(x, |pole| pole.distance(x))).fold(range, widen)
+            }
+            Tap::Reduced(tap) => tap.extent(point).into_iter().fold(range, widen),
+        }
     }
 
     /// The range within which the trial's findings hold, given the range that it saw. A switch that

@@ -65,7 +65,7 @@ impl Measurement {
             is_raw: false,
         };
         let compiled = Compiled::get(model, manifold, request, workers)?;
-        let Compiled { ref pipeline, ref program, operations_per_point, is_signed, .. } = *compiled;
+        let Compiled { ref pipeline, ref engine, operations_per_point, is_signed, .. } = *compiled;
         let Pipeline { graph, names, taps, precision, ambients, readings } = pipeline;
 
         let default_scale = default_scale(&settings, coordinates);
@@ -97,13 +97,14 @@ impl Measurement {
             model: model.map(|model| model.name().into()),
             manifold: (**manifold).clone(),
             dtype: *precision,
+            device: engine.device().map(String::from),
             requested_scale: settings.scale,
             sampling: settings.sampling.into(),
             layers,
         };
         let task = ((TASK_OPERATIONS / operations_per_point) as usize)
             .max(1)
-            .next_multiple_of(program.block());
+            .next_multiple_of(engine.block());
         Ok(Self {
             fields,
             streams,
@@ -141,7 +142,7 @@ impl Measurement {
         let averaging = if layers.iter().any(may_average) { window::BYTES_PER_POINT } else { 0 };
         let result = points * ((numbers * size_of::<f64>() + 1) * layers.len() + averaging) as f64;
         let workspaces =
-            self.compiled.program.workspace_bytes() as f64 * points.min(workers.threads() as f64);
+            self.compiled.engine.workspace_bytes() as f64 * points.min(workers.threads() as f64);
         ensure_memory(result + workspaces, "this measurement", |share| {
             let fitting = 0.8 * share * points;
             match self.outline.sampling.grid() {
@@ -168,6 +169,7 @@ impl Measurement {
                 sampling.grid(),
                 requested_scale,
                 &self.fields,
+                &self.outline.device,
             );
             (
                 format!("{description:?}"),

@@ -1,15 +1,16 @@
 //! From a layer's jets for one block to its fields, a vector of points at a time.
 
-use pullback_cpu::{Jets, apart, with_lanes};
+use pullback_cpu::{apart, with_lanes};
 use pullback_graph::Streams;
 
 use super::record::{Part, Slots};
 use crate::Coordinate;
+use crate::engine::Tap;
 use crate::point::{Doubles, Gauges, Limits, PointGeometry, SecondForm, Sensitivity};
 
 /// One layer at the points of one block.
 pub(super) struct Job<'a, 'p> {
-    pub jets: Jets<'a>,
+    pub tap: Tap<'a>,
     pub points: usize,
     pub sensitivity: &'a Sensitivity,
     pub is_signed: bool,
@@ -19,10 +20,25 @@ pub(super) struct Job<'a, 'p> {
     pub suspects: &'a [f64],
 }
 
+impl<'a> Job<'a, '_> {
+    /// A job that records nothing, and doubts only the suspects.
+    pub fn untried(tap: Tap<'a>, points: usize, suspects: &'a [f64]) -> Self {
+        Self {
+            tap,
+            points,
+            sensitivity: &Sensitivity::UNTRIED,
+            is_signed: false,
+            part: None,
+            suspects,
+        }
+    }
+}
+
 /// The geometry in the vectors of this processor.
 pub(super) trait Reduce {
-    /// Does the job, and hands over each point that is in doubt.
-    fn reduce(&mut self, job: Job, in_doubt: &mut dyn FnMut(usize, Gauges<f64>));
+    /// Does the job, and hands over each point that is in doubt. It returns the first point of each
+    /// vector that needed its streams, if the tap had only their inner products.
+    fn reduce(&mut self, job: Job, in_doubt: &mut dyn FnMut(usize, Gauges<f64>)) -> Vec<usize>;
 }
 
 pub(super) fn reducer(streams: Streams, coordinates: &[Coordinate]) -> Box<dyn Reduce> {
@@ -41,13 +57,15 @@ struct Reducer<V> {
 }
 
 impl<V: Doubles> Reduce for Reducer<V> {
-    fn reduce(&mut self, job: Job, in_doubt: &mut dyn FnMut(usize, Gauges<f64>)) {
+    fn reduce(&mut self, job: Job, in_doubt: &mut dyn FnMut(usize, Gauges<f64>)) -> Vec<usize> {
         let Self { zero, streams, ref mut point, ref mut components } = *self;
-        let Job { jets, points, sensitivity, is_signed, mut part, suspects } = job;
-        let limits = Limits::of(&jets, sensitivity, is_signed);
+        let Job { tap, points, sensitivity, is_signed, mut part, suspects } = job;
+        let (limits, mut lacking) = (Limits::of(&tap, sensitivity, is_signed), Vec::new());
         apart!(zero => for offset in (0..points).step_by(V::LEN) {
             let count = V::LEN.min(points - offset);
-            apart!(zero => point.compute(zero, streams, &jets, offset, limits));
+            if !apart!(zero => point.compute(zero, streams, &tap, offset, limits)) {
+                lacking.push(offset);
+            }
             let doubts = sensitivity.doubts(&point.gauges) | zero.lt(zero.load(&suspects[offset..]));
             if V::any(doubts) {
                 let doubts = V::select(doubts, zero + 1.0, zero);
@@ -63,6 +81,7 @@ impl<V: Doubles> Reduce for Reducer<V> {
                     probes.record(second, part.first + slots.first, count);
                 }
             }
-        })
+        });
+        lacking
     }
 }

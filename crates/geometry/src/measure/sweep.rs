@@ -1,5 +1,6 @@
 //! The one pass over the points that fills every layer's fields.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -36,8 +37,8 @@ impl Assembly<'_> {
                 (Examiner::new(compiled, coordinates, stop)?, Vec::new());
             for mut task in queue {
                 let mut stations = 0..lines.among(&task.points).start;
-                for first in task.points.clone().step_by(compiled.program.block()) {
-                    let points = first..task.points.end.min(first + compiled.program.block());
+                for first in task.points.clone().step_by(compiled.engine.block()) {
+                    let points = first..task.points.end.min(first + compiled.engine.block());
                     inputs.resize(points.len() * coordinates.len(), 0.0);
                     outline.sampling.write(coordinates, first, &mut inputs);
                     stations = lines.onward(stations.end, &points);
@@ -48,7 +49,7 @@ impl Assembly<'_> {
                         inputs: &inputs,
                         parts: &mut task.parts,
                     };
-                    block.measure(&mut examiner);
+                    block.measure(&mut examiner)?;
                 }
                 // The taps end early if the job is given up.
                 if stop.load(Relaxed) {
@@ -73,10 +74,11 @@ struct Block<'a, 'p> {
 }
 
 impl Block<'_, '_> {
-    fn measure(&mut self, examiner: &mut Examiner) {
+    fn measure(&mut self, examiner: &mut Examiner) -> Result<()> {
         let Measurement { compiled, outline, .. } = self.measurement;
         let (findings, coordinates) = (&compiled.findings, &outline.manifold.coordinates);
-        let Examiner { workspace, reducer, suspects, .. } = examiner;
+        examiner.start(self.inputs, None, &|lookout| findings.safe_ranges[lookout].is_some())?;
+        let Examiner { bench, reducer, suspects, .. } = examiner;
         suspects.fill(0.0);
         if outline.sampling.grid().is_none() && !compiled.is_signed {
             // The trial says nothing of points beyond the ends.
@@ -90,15 +92,14 @@ impl Block<'_, '_> {
         let points = self.points.len();
         let (mut in_doubt, mut switched) = (Vec::new(), Vec::new());
         let mut newly_kinked = Vec::new();
-        workspace.start(self.inputs);
-        while let Some((tap, jets)) = workspace.next_tap() {
-            if let Some(n) = tap.checked_sub(self.parts.len()) {
+        while let Some((layer, tap)) = bench.next_tap() {
+            if let Some(n) = layer.checked_sub(self.parts.len()) {
                 let (lookout, Some((from, to))) = (&compiled.lookouts[n], findings.safe_ranges[n])
                 else {
                     continue;
                 };
                 for point in 0..points {
-                    let (low, high) = lookout.widen(EMPTY, &jets, point);
+                    let (low, high) = lookout.widen(EMPTY, &tap, point);
                     match lookout {
                         _ if from <= low && high <= to => {}
                         Lookout::Switch(_) => switched.push(point),
@@ -107,64 +108,79 @@ impl Block<'_, '_> {
                 }
                 continue;
             }
-            let (part, sensitivity) = (&mut self.parts[tap], &findings.sensitivities[tap]);
-            part.sketches.record(&jets, self.points.start, self.stations.clone());
+            let (part, sensitivity) = (&mut self.parts[layer], &findings.sensitivities[layer]);
+            part.sketches.record(&tap, self.points.start, self.stations.clone());
             let first = self.points.start - part.first;
             let job = Job {
-                jets,
+                tap,
                 points,
                 sensitivity,
                 is_signed: compiled.is_signed,
                 part: Some((part, first)),
                 suspects,
             };
-            reducer.reduce(job, &mut |point, gauges| in_doubt.push((tap, point, gauges)));
-            if compiled.pipeline.graph[compiled.pipeline.taps[tap]].kinked {
-                newly_kinked.extend(switched.iter().map(|&point| (tap, point)));
+            reducer.reduce(job, &mut |point, gauges| in_doubt.push((layer, point, gauges)));
+            if compiled.pipeline.graph[compiled.pipeline.taps[layer]].kinked {
+                newly_kinked.extend(switched.iter().map(|&point| (layer, point)));
             }
         }
 
-        self.judge(examiner, in_doubt);
-        self.find_jumps(examiner, &newly_kinked);
+        self.judge(examiner, in_doubt)?;
+        self.find_jumps(examiner, &newly_kinked)?;
         for (layer, point) in newly_kinked {
             let part = &mut self.parts[layer];
             part.status[self.points.start - part.first + point] |= SWITCHED;
         }
+        Ok(())
     }
 
     /// Judges the points in doubt, each given with its layer, by runs whose rounding is disturbed.
-    fn judge(&mut self, examiner: &mut Examiner, mut in_doubt: Vec<(usize, usize, Gauges<f64>)>) {
-        let mut runs = Vec::new();
-        while !in_doubt.is_empty() {
-            runs.push(examiner.gauges(self.inputs, Some(runs.len() as u64), |_, _| ()));
-            in_doubt.retain(|&(layer, point, ref plain)| {
-                let jittered: Vec<_> = runs.iter().map(|run| run[layer][point]).collect();
+    fn judge(
+        &mut self,
+        examiner: &mut Examiner,
+        in_doubt: Vec<(usize, usize, Gauges<f64>)>,
+    ) -> Result<()> {
+        let mut open = Vec::from_iter(in_doubt.into_iter().map(|doubt| (doubt, Vec::new())));
+        while let Some((_, runs)) = open.first() {
+            let mut points = Vec::from_iter(open.iter().map(|((_, point, _), _)| *point));
+            points.sort();
+            points.dedup();
+            let k = self.measurement.streams.coordinates;
+            let inputs = Vec::from_iter(
+                points.iter().flat_map(|point| &self.inputs[point * k..][..k]).copied(),
+            );
+            let run = examiner.gauges(&inputs, Some(runs.len() as u64), |_, _| ())?;
+            open.retain_mut(|((layer, point, plain), jittered)| {
+                jittered.push(run[*layer][points.partition_point(|other| other < point)]);
                 let verdict =
-                    examiner.compiled.findings.sensitivities[layer].judge(plain, &jittered);
+                    examiner.compiled.findings.sensitivities[*layer].judge(plain, jittered);
                 verdict
-                    .map(|verdict| self.parts[layer].revise(self.points.start + point, verdict))
+                    .map(|verdict| self.parts[*layer].revise(self.points.start + *point, verdict))
                     .is_none()
             });
         }
+        Ok(())
     }
 
     /// Marks the points near a jump, in the layers behind a switch that acts and may be one.
-    fn find_jumps(&mut self, examiner: &mut Examiner, switched: &[(usize, usize)]) {
+    fn find_jumps(&mut self, examiner: &mut Examiner, switched: &[(usize, usize)]) -> Result<()> {
         let Measurement { compiled, outline, .. } = self.measurement;
         let is_known = |layer: usize| compiled.findings.may_jump[layer];
         let is_switched = |layer: &usize| {
-            switched.iter().any(|at| at.0 == *layer) && compiled.jumpy_layers.contains(layer)
+            compiled.jumpy_layers.contains(layer) && switched.iter().any(|at| at.0 == *layer)
         };
         let layers: Vec<_> =
             (0..self.parts.len()).filter(|layer| is_known(*layer) || is_switched(layer)).collect();
         if layers.is_empty() {
-            return;
+            return Ok(());
         }
+        let switched = HashSet::<_>::from_iter(switched);
         let (coordinates, grid) = (&outline.manifold.coordinates, outline.sampling.grid());
-        for at @ (layer, point) in examiner.jumps(self.inputs, &layers, coordinates, grid) {
+        for at @ (layer, point) in examiner.jumps(self.inputs, &layers, coordinates, grid)? {
             if is_known(layer) || switched.contains(&at) {
                 self.parts[layer].mark(self.points.start + point, Status::Jump);
             }
         }
+        Ok(())
     }
 }

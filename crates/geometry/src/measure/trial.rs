@@ -65,28 +65,27 @@ impl Findings {
         coordinates: &[Coordinate],
         workers: &mut Workers,
     ) -> Result<Self> {
-        let Compiled { pipeline, program, lookouts, operations_per_point, .. } = compiled;
+        let Compiled { pipeline, engine, lookouts, operations_per_point, .. } = compiled;
         let (k, layers) = (coordinates.len(), pipeline.taps.len());
         let count =
             ((BUDGET / (2.0 * operations_per_point)) as usize).clamp(FEWEST_POINTS, MOST_POINTS);
         let points = scattered(coordinates, count);
-        let blocks = points.chunks(k * program.block());
+        let blocks = points.chunks(k * engine.block());
         let mut seen: Vec<_> = blocks.clone().map(|_| Seen::default()).collect();
         let operations = 2.0 * operations_per_point * count as f64;
         workers.run("trying", operations, blocks.zip(&mut seen), |queue| {
             let mut examiner = Examiner::new(compiled, coordinates, queue.stop)?;
             for (inputs, Seen { runs, noise, ranges }) in queue {
                 (*noise, *ranges) = (vec![0.0; layers], vec![EMPTY; lookouts.len()]);
-                runs[0] =
-                    examiner.gauges(inputs, None, |tap, jets| match tap.checked_sub(layers) {
-                        None => noise[tap] = jets.noise(),
-                        Some(n) => {
-                            for point in 0..inputs.len() / k {
-                                ranges[n] = lookouts[n].widen(ranges[n], jets, point);
-                            }
+                runs[0] = examiner.gauges(inputs, None, |n, tap| match n.checked_sub(layers) {
+                    None => noise[n] = tap.rounding().1,
+                    Some(n) => {
+                        for point in 0..inputs.len() / k {
+                            ranges[n] = lookouts[n].widen(ranges[n], tap, point);
                         }
-                    });
-                runs[1] = examiner.gauges(inputs, Some(0), |_, _| ());
+                    }
+                })?;
+                runs[1] = examiner.gauges(inputs, Some(0), |_, _| ())?;
             }
             Ok(())
         })?;

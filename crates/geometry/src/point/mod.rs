@@ -12,11 +12,12 @@ pub(crate) use curvature::SecondForm;
 use frame::Frame;
 pub use frame::dot;
 pub(crate) use gauges::{BEND, CURVATURE, GAUGES, Gauges, LEAST, Sensitivity, TRACE, Verdict};
-use pullback_cpu::{Jets, Lanes, apart};
+use pullback_cpu::{Lanes, apart};
 use pullback_graph::{Streams, pair_count, unrolled};
 use stretches::Stretches;
 
 use crate::Status;
+use crate::engine::Tap;
 
 /// A vector of float64 numbers.
 pub trait Doubles: Lanes<Scalar = f64> {}
@@ -51,12 +52,12 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub fn of(jets: &Jets, sensitivity: &Sensitivity, is_signed: bool) -> Self {
-        let precision = jets.precision();
+    pub fn of(tap: &Tap, sensitivity: &Sensitivity, is_signed: bool) -> Self {
+        let (precision, noise) = tap.rounding();
         Self {
-            noise: jets.noise(),
-            product_noise: f64::EPSILON * (4.0 + jets.units() as f64 / 24.0).sqrt(),
-            refine_above: (jets.noise() / 100.0).max(1e-10),
+            noise,
+            product_noise: f64::EPSILON * (4.0 + tap.units() as f64 / 24.0).sqrt(),
+            refine_above: (noise / 100.0).max(1e-10),
             gain: sensitivity.gains[CURVATURE],
             shortest: (precision.smallest_normal() / precision.epsilon())
                 .powi(2)
@@ -95,22 +96,37 @@ impl<V: Doubles> PointGeometry<V> {
         }
     }
 
-    /// Computes the geometry at the points of a block from `first` on.
+    /// Computes the geometry at the points of a block from `first` on. It returns false if that
+    /// needed the streams, and the tap had only their inner products.
     #[inline(always)]
     pub fn compute(
         &mut self,
         zero: V,
         streams: Streams,
-        jets: &Jets,
+        tap: &Tap,
         first: usize,
         limits: Limits,
-    ) {
-        let group = jets.group(zero, first);
-        let values = if limits.is_signed {
-            apart!(zero => self.frame.signed_products(streams, &group))
-        } else {
-            group.inner_products(streams, &mut self.frame.products)
+    ) -> bool {
+        let group = match tap {
+            Tap::Jets(jets) => Ok(jets.group(zero, first)),
+            Tap::Reduced(tap) => match tap.streams(first) {
+                Some((jets, first)) => Ok(jets.group(zero, first)),
+                None => Err(tap),
+            },
         };
+        let mut values = match &group {
+            Ok(group) if limits.is_signed => {
+                apart!(zero => self.frame.signed_products(streams, group))
+            }
+            Ok(group) => group.inner_products(streams, &mut self.frame.products),
+            Err(tap) => {
+                tap.products(zero, first, &mut self.frame.products);
+                zero
+            }
+        };
+        if let Tap::Reduced(tap) = tap {
+            values = tap.value_sum(zero, first);
+        }
         apart!(zero => unrolled!(streams for (2, true) => self.frame.split_products(streams.coordinates, streams.count() - 1)));
         self.measure(streams, limits);
 
@@ -122,18 +138,20 @@ impl<V: Doubles> PointGeometry<V> {
         } else {
             finite & !self.is_precise(streams, limits)
         };
-        if V::any(refine) {
+        if V::any(refine)
+            && let Ok(group) = &group
+        {
             let k = streams.coordinates;
-            apart!(zero => self.frame.split_streams(k, streams.count() - 1, &group, refine));
+            apart!(zero => self.frame.split_streams(k, streams.count() - 1, group, refine));
             self.measure(streams, limits);
             if streams.second_order {
                 let squared =
-                    self.frame.squared_normal_length(k, &self.curvature.trace_weights, &group);
+                    self.frame.squared_normal_length(k, &self.curvature.trace_weights, group);
                 self.curvature.squared_trace =
                     V::select(refine, squared, self.curvature.squared_trace);
             }
         }
-        apart!(zero => unrolled!(streams for (2, true) => self.stretches.compute(&self.frame, streams.coordinates, jets.units())));
+        apart!(zero => unrolled!(streams for (2, true) => self.stretches.compute(&self.frame, streams.coordinates, tap.units())));
 
         self.read_gauges(zero, streams, limits, refine);
         if streams.second_order {
@@ -146,6 +164,7 @@ impl<V: Doubles> PointGeometry<V> {
             self.mark(self.frame.pivot(a).lt(zero), Status::Indefinite);
         }
         self.mark(!finite, Status::Overflow);
+        group.is_ok() || !V::any(refine)
     }
 
     #[inline(always)]

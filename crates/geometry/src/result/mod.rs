@@ -28,6 +28,7 @@ pub struct Geometry {
     /// Shared with the measurement, since given points may be millions.
     pub(crate) sampling: Arc<Sampling>,
     pub(crate) dtype: Precision,
+    pub(crate) device: Option<String>,
     pub(crate) requested_scale: Option<Vec<f64>>,
     pub(crate) layers: Vec<Layer>,
 }
@@ -56,6 +57,11 @@ impl Geometry {
     /// The type that the model was computed in.
     pub fn dtype(&self) -> Precision {
         self.dtype
+    }
+
+    /// Where the model ran: the name of a [`Device`](crate::Device), or `"cpu"` for our own kernels.
+    pub fn device(&self) -> &str {
+        self.device.as_deref().unwrap_or("cpu")
     }
 
     /// The layers, in network order.

@@ -76,7 +76,7 @@ pub fn with_rule<N: Number, User: RuleUser<N>>(
         Function::Erfc => { let e = (-x * x).exp(); let d = e * -FRAC_2_SQRT_PI; [x.erfc_given(e), d, x * d * -2.0] },
         Function::Sigmoid => sigmoid(x),
         Function::Softplus => softplus(x),
-        Function::Softsign => { let r = (x.abs() + 1.0).recip(); [x * r, r * r, (r * r * r * 2.0).copysign(-x)] },
+        Function::Softsign => { let r = (x.abs() + 1.0).recip(); [x * r, r * r, r * r * r * -2.0 * sign(side(x, heading))] },
         Function::Silu => gated(x, sigmoid(x)),
         Function::Mish => { let inner = softplus(x); gated(x, compose(tanh(inner[0]), inner)) },
         Function::Gelu => gated(x, normal_distribution(x)),

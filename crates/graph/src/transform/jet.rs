@@ -154,8 +154,10 @@ impl Forward {
             Op::Map(function) => {
                 let heading = || ties::heading(zero, streams, |stream| read(0, stream));
                 let [value, slope, bend] = taylor(*function, x, heading);
-                // A back end has a kernel for the function itself, but that knows nothing of ties.
-                let value = if *function == Function::Sign { value } else { x.apply(*function) };
+                // These values take one step by themselves, and several as their rules have them.
+                use Function::{Clip, Elu, LeakyRelu, Power, Relu};
+                let is_direct = matches!(function, Clip(..) | Elu(_) | LeakyRelu(_) | Power(_) | Relu);
+                let value = if is_direct { x.apply(*function) } else { value };
                 chain(streams, [value, slope.settled(), bend], |stream| read(0, stream), write);
             }
             Op::Sample { spline: table, mirrored } => {

@@ -5,3 +5,4 @@ mod symbol;
 mod transpose;
 
 pub use jet::JetNodes;
+pub use symbol::Symbol;

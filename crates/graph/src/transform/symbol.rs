@@ -18,10 +18,23 @@ pub(super) struct Scribe<'g> {
 
 /// A multiple of a node, or a plain number. Zeros and ones therefore never reach the graph.
 #[derive(Clone, Copy)]
-pub(super) struct Symbol<'s, 'g> {
+pub struct Symbol<'s, 'g> {
     scribe: &'s Scribe<'g>,
     factor: f64,
     node: Option<NodeId>,
+}
+
+impl Graph {
+    /// A formula that is written for any [`Number`], applied to each element of `x`.
+    pub fn formula(
+        &mut self,
+        x: NodeId,
+        formula: impl for<'s, 'g> FnOnce(Symbol<'s, 'g>) -> Symbol<'s, 'g>,
+    ) -> Result<NodeId> {
+        let scribe = Scribe::new(self, false);
+        let result = formula(scribe.symbol(Some(x))).node();
+        scribe.finish().map(|()| result)
+    }
 }
 
 impl<'g> Scribe<'g> {
@@ -62,12 +75,12 @@ impl<'g> Scribe<'g> {
 }
 
 impl Symbol<'_, '_> {
-    pub fn is_zero(self) -> bool {
+    pub(super) fn is_zero(self) -> bool {
         self.factor == 0.0
     }
 
     /// The node that holds it.
-    pub fn node(self) -> NodeId {
+    pub(super) fn node(self) -> NodeId {
         let held = match self.node {
             None => self.scribe.build(|graph| graph.scalar(self.factor)),
             Some(node) if self.factor != 1.0 => {
@@ -79,12 +92,12 @@ impl Symbol<'_, '_> {
     }
 
     /// The same, with its factor multiplied in now and not at each use.
-    pub fn settled(self) -> Self {
+    pub(super) fn settled(self) -> Self {
         self.node.map_or(self, |_| self.scribe.symbol(Some(self.node())))
     }
 
     /// The product of two symbols, by a bilinear primitive.
-    pub fn times(self, op: Op, other: Self) -> Self {
+    pub(super) fn times(self, op: Op, other: Self) -> Self {
         let factor = self.factor * other.factor;
         match (self.node, other.node) {
             _ if self.is_zero() || other.is_zero() => self.splat(0.0),

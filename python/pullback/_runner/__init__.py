@@ -1,0 +1,1 @@
+"""The PyTorch runner: any graph as tensor operations, with no calculus and no geometry."""

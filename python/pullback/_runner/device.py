@@ -1,0 +1,169 @@
+"""A PyTorch device, as the library sees it."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+
+from pullback import _native
+from pullback._arguments import Array
+from pullback._errors import InputError, TooLargeError
+from pullback._runner.fusion import fused
+from pullback._runner.jitter import Jitter
+from pullback._runner.operations import Tensor
+from pullback._runner.program import Loaded, Program
+from pullback._runner.reads import output_for
+
+Read = tuple[str, list[int]]
+
+_ONE_AT_A_TIME = threading.RLock()
+"""PyTorch's settings are global, and two blocks at once would need twice the memory."""
+_CACHED_BYTES = 1 << 20
+"""On a CPU, the size to aim at for a block's largest tensor."""
+_WORTH_FUSING = 1 << 22
+"""With a smaller largest tensor, compiling fused kernels takes longer than they save."""
+
+
+class Device:
+    """A device that has been found to work. `weights` are used in place of the model's copies."""
+
+    def __init__(self, wanted: Any, weights: Mapping[str, Tensor] | None = None) -> None:
+        self.place = _working(wanted)
+        self.is_cpu = self.place.type == "cpu"
+        self._weights = {k: x for k, x in (weights or {}).items() if x.device == self.place}
+        self.borrows_weights = bool(self._weights)
+        self.task_operations = 5e10 if self.is_cpu else 2e12
+        self.name = f"torch {self.place}"
+        if self.place.type == "cuda":
+            self.name += f" ({torch.cuda.get_device_name(self.place)})"
+        if not self.is_cpu:
+            # The weights may still be being written, on a stream that our threads do not wait for.
+            torch.accelerator.synchronize(self.place)
+
+    def load(self, graph: _native.Graph, jitter: list[tuple[int, float]]) -> "Runner":
+        """The graph, ready to run."""
+        return Runner(Loaded(graph, self.place, weights=self._weights), jitter)
+
+
+def _working(wanted: Any) -> Any:
+    """The device with its index, if it is there and has float64."""
+    try:
+        place = torch.zeros(1, device=torch.device(wanted)).add(1)
+        place.item()
+    except Exception as cause:
+        found = (
+            torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        )
+        count = torch.accelerator.device_count() if found else 0
+        raise InputError(
+            f"PyTorch cannot use the device {str(wanted)!r}: {str(cause).strip().splitlines()[0]}",
+            f"the devices here are {', '.join(['cpu', *(f'{found}:{n}' for n in range(count))])}",
+        ) from cause
+    try:
+        place.double().add(1).item()
+    except Exception as cause:
+        raise InputError(
+            f"the device {str(wanted)!r} has no float64, which the manifold and the inner products"
+            " need even for a float32 model",
+            "measure on the CPU, by leaving the device out",
+        ) from cause
+    return place.device
+
+
+@contextmanager
+def _exactly(device: Any) -> Iterator[None]:
+    """Full float32 and no gradients for a while, whatever the user has set."""
+    backends = torch.backends
+    with ExitStack() as stack:
+        for setting in (
+            backends.cuda.matmul,
+            backends.cudnn.conv,
+            backends.mkldnn.matmul,
+            backends.mkldnn.conv,
+        ):
+            stack.callback(setattr, setting, "fp32_precision", setting.fp32_precision)
+            setting.fp32_precision = "ieee"
+        stack.enter_context(torch.autocast(device.type, enabled=False))
+        stack.enter_context(torch.inference_mode())
+        yield
+
+
+class Runner:
+    """Runs a graph on as many points at a time as fit."""
+
+    def __init__(self, loaded: Loaded, jitter: list[tuple[int, float]]) -> None:
+        self._loaded, self._device, self._jitter = loaded, loaded.context.device, Jitter()
+        self._after = {node: partial(self._jitter, size) for node, size in jitter}
+        self._programs: dict[Any, Program] = {}
+        self._most_points = 1 << 30
+        """It falls when the memory runs out."""
+
+    def __call__(
+        self, inputs: Array, reads: list[Read], seed: int | None
+    ) -> Iterator[Array | None]:
+        """None after each block, where the caller may stop, and then the (number, point) array."""
+        shape = self._loaded.context.nodes[0].shape
+        with _ONE_AT_A_TIME, _exactly(self._device):
+            points = torch.from_numpy(inputs).view(-1, *shape).to(self._device, non_blocking=True)
+            self._jitter.seed, blocks, done = seed or 0, [], 0
+            while done < len(points):
+                blocks.append(self._block(points[done:], reads, seed is not None))
+                done += blocks[-1].shape[1]
+                yield None
+            numbers = blocks[0] if len(blocks) == 1 else torch.cat(blocks, 1)
+            # The next thread can queue its work while this one waits for its numbers.
+            numbers = numbers.to("cpu", non_blocking=self._device.type == "cuda")
+            arrived = (
+                self._device.type == "cuda"
+                and torch.cuda.current_stream(self._device).record_event()
+            )
+        if arrived:
+            arrived.synchronize()
+        yield numbers.numpy()
+
+    def _block(self, points: Tensor, reads: list[Read], is_jittered: bool) -> Tensor:
+        """The numbers at the first of some points, of which it takes as many as fit."""
+        count = 1
+        while True:
+            try:
+                program = self._program(reads, is_jittered, fuses=False)
+                blocks = -(-len(points) // self._fitting(program, len(points)))
+                count = -(-len(points) // blocks)
+                is_large = count * program.steps.largest_bytes >= _WORTH_FUSING
+                if is_large and self._device.type == "cuda" and not is_jittered:
+                    program = self._program(reads, is_jittered, fuses=True)
+                columns = [x.expand(count, -1).T for x in program([points[:count]])]
+                whole = points.new_empty(sum(map(len, columns)), count)
+                return torch.cat(columns, out=whole)
+            except torch.OutOfMemoryError as cause:
+                if count == 1:
+                    raise TooLargeError(
+                        f"the device {self._device} has no room for the model and one point",
+                        "free its memory, or choose earlier layers, float32 or the metric alone",
+                    ) from cause.with_traceback(None)
+                self._most_points = count // 2
+
+    def _fitting(self, program: Program, wanted: int) -> int:
+        """The most points in a block."""
+        if self._device.type == "cpu":
+            return min(max(_CACHED_BYTES // program.steps.largest_bytes, 1), self._most_points)
+        fitting = wanted
+        if self._device.type == "cuda" and wanted * program.steps.peak_bytes > 1 << 28:
+            cached = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(
+                self._device
+            )
+            free = torch.cuda.mem_get_info(self._device)[0] + cached
+            # Libraries need room of their own, and so may others who use the device.
+            fitting = max(free // 2 // program.steps.peak_bytes, 1)
+        return min(fitting, self._most_points)
+
+    def _program(self, reads: list[Read], is_jittered: bool, fuses: bool) -> Program:
+        key = (repr(reads), is_jittered, fuses)
+        if key not in self._programs:
+            outputs = [output_for(self._loaded.context, *read) for read in reads]
+            after = self._after if is_jittered else None
+            self._programs[key] = Program(self._loaded, outputs, after, fused if fuses else None)
+        return self._programs[key]

@@ -40,6 +40,8 @@ class Status(enum.IntEnum):
     """A fit's tuning is too sharp for the conditions sampled, so its metric is in doubt too."""
     UNTUNED = 10
     """A fit found no tuning, so its metric is noise."""
+    OUTSIDE = 11
+    """The point is not on the simplex. It has no fields, and is no part of any share or sum."""
 
 
 @dataclass(frozen=True)

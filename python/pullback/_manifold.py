@@ -55,8 +55,7 @@ class Manifold:
         layer: str = "output",
         euler_characteristic: int | None = None,
     ) -> None:
-        ranges = _arguments.named(_range, "coordinates", coordinates)
-        axes = [(name, *ends) for name, ends in ranges]
+        axes = axes_of(coordinates)
         self._decoder: Model | None = None
         if embedding is None:
             self._native = _native.Manifold.of_coordinates(axes)
@@ -138,6 +137,11 @@ def as_manifold(value: object) -> Manifold:
 def ranges_of(axes: list[Axis]) -> dict[str, Interval | Periodic]:
     """Coordinates as users write them."""
     return {name: (Periodic if wraps else Interval)(low, high) for name, low, high, wraps in axes}
+
+
+def axes_of(coordinates: object) -> list[Axis]:
+    """Coordinates as the native module takes them."""
+    return [(name, *ends) for name, ends in _arguments.named(_range, "coordinates", coordinates)]
 
 
 def _range(name: str, value: object) -> tuple[float, float, bool]:

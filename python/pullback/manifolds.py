@@ -1,7 +1,7 @@
 """Ready-made manifolds. `pullback.Manifold` makes others from formulas or a decoder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike, number, several
-from pullback._manifold import Manifold
+from pullback._manifold import Interval, Manifold, Periodic, axes_of
 
-__all__ = ["circle", "image", "load", "plane", "span", "sphere", "torus"]
+__all__ = ["circle", "image", "load", "plane", "simplex", "span", "sphere", "spline", "torus"]
 
 
 @cache
@@ -40,10 +40,48 @@ def sphere() -> Manifold:
     return _named("sphere")
 
 
-def span(*inputs: ArrayLike) -> Manifold:
-    """The flat patch x₀ + Σ tᵢ(xᵢ − x₀) on [0, 1]ᵏ, for k + 1 inputs of any one shape."""
+def span(*inputs: ArrayLike, labels: Sequence[str] | None = None) -> Manifold:
+    """The flat patch x₀ + Σ tᵢ(xᵢ − x₀) on [0, 1]ᵏ, for k + 1 inputs of any one shape.
+
+    `labels` names the inputs in every picture.
+    """
     corners = [_arguments.array("an input of the span", x) for x in inputs]
-    return Manifold._of(_native.Manifold.span(corners))
+    return _labelled(_native.Manifold.span(corners), labels)
+
+
+def simplex(*inputs: ArrayLike, labels: Sequence[str] | None = None) -> Manifold:
+    """The mixtures of some inputs: the part of their `span` where Σtᵢ ≤ 1."""
+    corners = [_arguments.array("an input of the simplex", x) for x in inputs]
+    return _labelled(_native.Manifold.simplex(corners), labels)
+
+
+def spline(
+    inputs: ArrayLike,
+    coordinates: Mapping[str, Interval | Periodic],
+    *,
+    labels: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+) -> Manifold:
+    """The cubic spline through a grid of inputs, such as the weekdays or the frames of a film.
+
+    Args:
+        inputs: An array with one leading axis for each coordinate, or a list of inputs.
+        coordinates: Each coordinate's name and range. The knots are even: a `Periodic` has them
+            from its start, so the first input is not repeated, and an `Interval` has one at each
+            end.
+        labels: A name for each knot. With several coordinates, such lists by their names.
+    """
+    if isinstance(inputs, list | tuple):
+        inputs = [_arguments.array("an input of the spline", x) for x in inputs]
+    knots = _arguments.array("the array of the spline's inputs", inputs)
+    return _labelled(_native.Manifold.spline(knots, axes_of(coordinates)), labels)
+
+
+def _labelled(native: _native.Manifold, labels: object) -> Manifold:
+    lists = labels if isinstance(labels, Mapping) else {} if labels is None else {None: labels}
+    for name, texts in lists.items():
+        name = None if name is None else _arguments.text("a key of labels", name)
+        native = native.labelled(name, several(lambda _, text: str(text), "labels", texts))
+    return Manifold._of(native)
 
 
 def image(

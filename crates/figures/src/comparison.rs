@@ -1,7 +1,7 @@
 //! The figures of a comparison: all pairs of layers, or one pair point by point.
 
 use ndarray::{Array2, ArrayD};
-use pullback_geometry::{Comparison, ComparisonMaps, Geometry};
+use pullback_geometry::{Comparison, ComparisonMaps, Geometry, Status};
 
 use crate::geometry::panel::{over_line, over_plane};
 use crate::geometry::section::Section;
@@ -114,10 +114,9 @@ pub fn comparison_maps_figure(
     for (numbers, scale) in numbers.iter().zip(scales(numbers[1].iter())).skip(is_curve.into()) {
         let mut panel = Panel { x: section.axes[0].clone(), ..Panel::at(0, figure.panels.len()) };
         (panel.y, panel.marks) = match section.axes.get(1) {
-            Some(y) => (
-                y.clone(),
-                vec![over_plane(&section.layout, numbers, figure.add_color_scale(scale))],
-            ),
+            Some(y) => {
+                (y.clone(), over_plane(&section.layout, numbers, figure.add_color_scale(scale)))
+            }
             None => {
                 let range = [0.0, 1.05 * scale.range[1]];
                 let y = Axis { range: Some(range), ..Axis::labelled(scale.label) };
@@ -126,9 +125,12 @@ pub fn comparison_maps_figure(
         };
         figure.panels.push(panel);
     }
-    let singular = numbers[1].iter().filter(|distance| distance.is_nan()).count();
+    let is_outside = |&&point: &&usize| geometry.layers()[0].status_at(point) == Status::Outside;
+    let outside = section.points.iter().filter(is_outside).count();
+    let singular =
+        numbers[1].iter().filter(|distance| distance.is_nan()).count().saturating_sub(outside);
     if singular > 0 {
-        let percent = significant(100.0 * singular as f64 / numbers[1].len() as f64, 2);
+        let percent = significant(100.0 * singular as f64 / (numbers[1].len() - outside) as f64, 2);
         figure.legend.push(grey(format!("{percent}% singular")));
     }
     Ok(figure)

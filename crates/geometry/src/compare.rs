@@ -71,13 +71,14 @@ pub struct ComparisonMaps {
 /// Compares every layer of one result with every layer of another on the same points.
 pub fn compare(a: &Geometry, b: &Geometry, workers: &mut Workers) -> Result<Comparison> {
     check_points(a, b)?;
-    let (shape, points) = ((a.layers.len(), b.layers.len()), a.sampling.count());
+    let (shape, points) = ((a.layers.len(), b.layers.len()), a.layers[0].points_inside());
+    let outside = a.sampling.count() - points;
     let mut means = Array2::from_elem(shape, (0.0, 0.0, 0));
     let operations = 1e3 * (means.len() * points) as f64;
     workers.run("comparing", operations, means.iter_mut().enumerate(), |queue| {
         for (n, means) in queue {
             let maps = maps(&a.layers[n / shape.1], &b.layers[n % shape.1])?;
-            let singular = maps.distance.iter().filter(|x| x.is_nan()).count();
+            let singular = maps.distance.iter().filter(|x| x.is_nan()).count() - outside;
             *means = (mean(maps.similarity.iter()), mean(maps.distance.iter()), singular);
         }
         Ok(())

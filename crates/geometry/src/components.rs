@@ -50,14 +50,16 @@ pub fn principal_components(
         graph.multiply_adds(taps) + (2 * SUBSPACE * units.clone().sum::<usize>()) as f64;
     let passes = Passes { program: &program, k, operations };
 
-    let sample = spread_sample(&sampling, &manifold.coordinates);
+    let mut sample = spread_sample(&sampling, &manifold.coordinates);
+    manifold.confine(&mut sample);
     let mut subspaces: Vec<_> = units.map(Subspace::new).collect();
     // The first pass only finds the mean, without which a large offset would swamp the variance.
     for iteration in 0..=ITERATIONS {
         passes.iterate(&mut subspaces, &sample, iteration > 0, workers)?;
     }
-    let points = sampling.points(&manifold.coordinates);
-    let points = points.as_slice().expect("the points are in row-major order");
+    let mut points = sampling.points(&manifold.coordinates);
+    let points = points.as_slice_mut().expect("the points are in row-major order");
+    manifold.confine(points);
     let tables = passes.project(&subspaces, points, workers)?;
     let layers = names.iter().zip(tables);
     Ok(layers.map(|(name, table)| top_three(name, table, sampling.shape())).collect())

@@ -75,6 +75,11 @@ impl Representation {
             "the manifold has {k} coordinates, and paths are limited to {MAX_DIMENSION}",
             "hold some coordinates fixed"
         );
+        ensure!(
+            k == 1 || !manifold.is_simplex(),
+            "paths are not kept inside a simplex",
+            "use the span of the same inputs, on which a path may go beyond them"
+        );
         if let Some(cells) = settings.search_grid.filter(|_| k <= MAX_LATTICE_DIMENSION) {
             let most = [1 << 16, 512, 64][k - 1];
             ensure!(

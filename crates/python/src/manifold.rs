@@ -1,13 +1,12 @@
 //! Manifolds.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use numpy::{
     IntoPyArray, PyArray1, PyArray3, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray3,
     PyReadonlyArrayDyn, ToPyArray,
 };
-use pullback::{Coordinate, Embedding, GeometryError, ImageOptions, ManifoldInfo};
+use pullback::{Coordinate, GeometryError, ImageOptions, ManifoldInfo};
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
@@ -78,6 +77,26 @@ impl Manifold {
     }
 
     #[staticmethod]
+    fn simplex(corners: Vec<PyReadonlyArrayDyn<f64>>) -> PyResult<Self> {
+        let corners: Vec<_> = corners.iter().map(|corner| corner.as_array()).collect();
+        pullback::Manifold::simplex(&corners).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn spline(inputs: PyReadonlyArrayDyn<f64>, axes: Vec<CoordinateTuple>) -> PyResult<Self> {
+        pullback::Manifold::spline(inputs.as_array(), coordinates(axes)).map(Self).or_raise()
+    }
+
+    fn labelled(&self, coordinate: Option<&str>, labels: Vec<String>) -> PyResult<Self> {
+        let manifold = self.0.clone();
+        let labelled = match coordinate {
+            Some(coordinate) => manifold.labelled_along(coordinate, labels),
+            None => manifold.labelled(labels),
+        };
+        labelled.map(Self).or_raise()
+    }
+
+    #[staticmethod]
     fn image(py: Python, picture: PyReadonlyArray3<f64>, options: ImageDict) -> PyResult<Self> {
         let ImageDict { warps, size, crop, blur, edge, channels, mean, std } = options;
         let warps = warps
@@ -105,11 +124,7 @@ impl Manifold {
 
     /// Its description as JSON, and the corners or the picture that go with that.
     fn to_parts<'py>(&self, py: Python<'py>) -> (String, Option<Bound<'py, PyArrayDyn<f64>>>) {
-        let array = match &self.0.embedding {
-            Embedding::Span { corners } => Some(corners.to_pyarray(py)),
-            Embedding::Image { picture, .. } => Some(picture.view().into_dyn().to_pyarray(py)),
-            _ => None,
-        };
+        let array = self.0.embedding.array().map(|(_, array)| array.to_pyarray(py));
         (serde_json::to_string(&*self.0).expect("a description has only text for keys"), array)
     }
 
@@ -126,13 +141,10 @@ impl Manifold {
         let rebuild = || {
             let mut info: ManifoldInfo =
                 serde_json::from_str(description).map_err(|_| foreign())?;
-            let array = || array.map(|array| array.as_array().to_owned()).ok_or_else(foreign);
-            match &mut info.embedding {
-                Embedding::Span { corners } => *corners = Arc::new(array()?),
-                Embedding::Image { picture, .. } => {
-                    *picture = Arc::new(array()?.into_dimensionality().map_err(|_| foreign())?);
-                }
-                _ => {}
+            if info.embedding.array().is_some()
+                && !array.is_some_and(|array| info.embedding.restore(array.as_array().to_owned()))
+            {
+                return Err(foreign());
             }
             info.rebuild_with(decoder.map(|decoder| &decoder.0))?.ok_or_else(foreign)
         };

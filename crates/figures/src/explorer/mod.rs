@@ -90,6 +90,7 @@ impl Report {
             "fields": fields,
             "omitted": omitted,
             "statuses": statuses,
+            "outside": Status::Outside as u8,
             "colorMaps": scales::color_maps(),
             "missing": Color::MISSING.rgb,
             "doubtful": Color::DOUBTFUL.rgb,

@@ -44,6 +44,7 @@ pub(super) fn describe(exhibit: &Exhibit, results: usize, workers: &mut Workers)
         "count": geometry.sampling().count(),
         "grid": geometry.sampling().grid(),
         "points": points,
+        "isSimplex": geometry.manifold().is_simplex(),
         "coordinates": coordinates(geometry)?,
         "layers": layers.collect::<Result<Vec<_>>>()?,
         "shapes": shapes::describe(geometry, manifold.as_ref(), exhibit.model, results, workers)?,
@@ -58,7 +59,8 @@ fn coordinates(geometry: &Geometry) -> Result<Vec<Value>> {
         Sampling::Points(_) => Section::new(geometry, &[])?.axes,
     };
     let coordinates = geometry.manifold().coordinates.iter().enumerate().map(|(i, coordinate)| {
-        let whole = section::axis(coordinate, [coordinate.low, coordinate.high]);
+        let whole =
+            section::labelled_axis(geometry.manifold(), i, [coordinate.low, coordinate.high]);
         let mut axis = scales::axis(close_ups.get(i).unwrap_or(&whole));
         axis["periodic"] = json!(coordinate.periodic);
         axis

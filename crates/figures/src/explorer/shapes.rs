@@ -46,7 +46,9 @@ pub(super) fn describe(
 fn of_manifold(manifold: &Manifold, lattice: &Lattice, workers: &mut Workers) -> Result<Value> {
     match (manifold.shape().iter().product(), &manifold.coordinates[..]) {
         (size @ ..=3, _) => {
-            let inputs = manifold.embed(lattice.flat())?;
+            let mut points = lattice.flat().to_vec();
+            manifold.confine(&mut points);
+            let inputs = manifold.embed(&points)?;
             let padded = inputs
                 .chunks(size)
                 .map(|input| [0, 1, 2].map(|i| input.get(i).map_or(0.0, |&x| x)));

@@ -54,7 +54,7 @@ pub(super) fn draw(
         panel.marks = match id {
             Some(colors) => {
                 let map = over_plane(&section.layout, &values.numbers, colors);
-                [map].into_iter().chain(hatching(&section.layout, &values.doubtful)).collect()
+                map.into_iter().chain(hatching(&section.layout, &values.doubtful)).collect()
             }
             None => {
                 let range = y.range.unwrap_or_default();
@@ -96,16 +96,33 @@ pub(crate) fn value_axis(colors: &ColorScale, group: &[Values]) -> Axis {
     Axis { scale, range, ticks, ..Axis::labelled(&colors.label) }
 }
 
-pub(crate) fn over_plane(layout: &Layout, numbers: &[f64], colors: ColorScaleId) -> Mark {
+pub(crate) fn over_plane(layout: &Layout, numbers: &[f64], colors: ColorScaleId) -> Vec<Mark> {
     match layout {
-        &Layout::Grid { counts, ranges: [x, y] } => {
-            let values = Array2::from_shape_fn(counts, |(i, j)| numbers[i * counts[1] + j]);
-            Heatmap { values, x, y, colors }.into()
+        Layout::Grid { counts, ranges: [x, y], heights } => {
+            let values = Array2::from_shape_fn(*counts, |(i, j)| numbers[i * counts[1] + j]);
+            let map = Heatmap { values, x: *x, y: *y, colors }.into();
+            let is_cut = heights.iter().any(|&height| height < counts[1]);
+            [map]
+                .into_iter()
+                .chain(is_cut.then(|| blank_above(heights, counts[1], [*x, *y])))
+                .collect()
         }
         Layout::Scattered(points) => {
-            dots(points.clone(), Coloring::Mapped { values: numbers.to_vec(), colors })
+            vec![dots(points.clone(), Coloring::Mapped { values: numbers.to_vec(), colors })]
         }
     }
+}
+
+/// Bare paper over the cells that lie above some height in each column.
+fn blank_above(heights: &[usize], rows: usize, [x, y]: [[f64; 2]; 2]) -> Mark {
+    let at = |[low, high]: [f64; 2], cell: usize, count: usize| {
+        low + (high - low) * cell as f64 / count as f64
+    };
+    let steps = heights.iter().enumerate().flat_map(|(column, &height)| {
+        [column, column + 1].map(|side| [at(x, side, heights.len()), at(y, height, rows)])
+    });
+    let points = steps.chain([[x[1], y[1]], [x[0], y[1]]]).collect();
+    Shape { points, fill: Some(Color::WHITE), stroke: Some(Stroke::thin(Color::WHITE)) }.into()
 }
 
 /// The values against the one coordinate, with grey stripes or dots where they are marked.
@@ -116,10 +133,10 @@ pub(crate) fn over_line(
     color: Color,
 ) -> Vec<Mark> {
     match layout {
-        &Layout::Grid { ranges: [[start, end], _], .. } => {
+        Layout::Grid { ranges: [[start, end], _], heights, .. } => {
             let x = |cell: f64| start + (end - start) * cell / numbers.len() as f64;
             let (mut marks, mut first) = (Vec::new(), 0.0);
-            for run in numbers.chunk_by(|a, b| a.is_nan() == b.is_nan()) {
+            for run in numbers[..heights.iter().sum()].chunk_by(|a, b| a.is_nan() == b.is_nan()) {
                 let next = first + run.len() as f64;
                 if run[0].is_nan() {
                     let stripe = Shape::rectangle(
@@ -153,7 +170,7 @@ pub(crate) fn over_line(
 /// What hides the doubtful points of a map, if there are any.
 fn hatching(layout: &Layout, doubtful: &[bool]) -> Option<Mark> {
     doubtful.contains(&true).then(|| match layout {
-        &Layout::Grid { counts, ranges: [x, y] } => {
+        &Layout::Grid { counts, ranges: [x, y], .. } => {
             let cells = Array2::from_shape_fn(counts, |(i, j)| doubtful[i * counts[1] + j]);
             Hatching { cells, x, y }.into()
         }

@@ -1,6 +1,6 @@
 //! The points of a result that a panel shows, and where it shows them.
 
-use pullback_geometry::{Coordinate, Geometry, Sampling};
+use pullback_geometry::{Coordinate, Geometry, ManifoldInfo, Sampling, Status};
 
 use crate::{Axis, Error, Result, Ticks, number};
 
@@ -15,32 +15,53 @@ pub(crate) struct Section {
 }
 
 pub(crate) enum Layout {
-    /// Cells that fill the ranges of the axes. With one axis, the second count is 1.
-    Grid { counts: [usize; 2], ranges: [[f64; 2]; 2] },
+    /// Cells that fill the ranges of the axes. With one axis, the second count is 1. `heights`
+    /// counts the cells of each column that are on the manifold, which for a simplex is not all.
+    Grid { counts: [usize; 2], ranges: [[f64; 2]; 2], heights: Vec<usize> },
     /// The position of each point. With one axis, the second number is 0.
     Scattered(Vec<[f64; 2]>),
 }
 
 impl Section {
     pub fn new(geometry: &Geometry, slice: &[(String, f64)]) -> Result<Self> {
-        let coordinates = &geometry.manifold().coordinates[..];
-        match geometry.sampling() {
-            Sampling::Grid(counts) => Self::of_grid(coordinates, counts, slice),
+        let mut section = match geometry.sampling() {
+            Sampling::Grid(counts) => Self::of_grid(geometry.manifold(), counts, slice)?,
             Sampling::Points(points) if slice.is_empty() => {
-                Ok(Self::of_points(coordinates, points))
+                Self::of_points(geometry.manifold(), points)
             }
-            Sampling::Points(_) => Err(Error::invalid(
-                "a result on given points cannot be sliced",
-                "leave the slice out, or measure on a grid",
-            )),
+            Sampling::Points(_) => {
+                return Err(Error::invalid(
+                    "a result on given points cannot be sliced",
+                    "leave the slice out, or measure on a grid",
+                ));
+            }
+        };
+        let is_inside = |&point: &usize| geometry.layers()[0].status_at(point) != Status::Outside;
+        let inside = Vec::from_iter(section.points.iter().map(is_inside));
+        if !inside.contains(&true) {
+            return Err(Error::invalid(
+                "the slice misses the simplex",
+                "hold coordinates at values that add up to less than 1",
+            ));
         }
+        match &mut section.layout {
+            Layout::Grid { counts, heights, .. } => {
+                *heights =
+                    inside.chunks(counts[1]).map(|column| column.partition_point(|&x| x)).collect();
+            }
+            Layout::Scattered(places) => {
+                places
+                    .iter_mut()
+                    .zip(inside)
+                    .filter(|place| !place.1)
+                    .for_each(|place| *place.0 = [f64::NAN; 2]);
+            }
+        }
+        Ok(section)
     }
 
-    fn of_grid(
-        coordinates: &[Coordinate],
-        counts: &[usize],
-        slice: &[(String, f64)],
-    ) -> Result<Self> {
+    fn of_grid(manifold: &ManifoldInfo, counts: &[usize], slice: &[(String, f64)]) -> Result<Self> {
+        let coordinates = &manifold.coordinates;
         let held = held_cells(coordinates, counts, slice)?;
         let mut shown: Vec<_> = (0..counts.len()).filter(|&d| held[d].is_none()).collect();
         if shown.iter().any(|&d| counts[d] > 1) {
@@ -57,7 +78,8 @@ impl Section {
         let stride = |d: usize| counts[d + 1..].iter().product::<usize>();
         let (mut points, mut places) = (vec![0], Vec::new());
         for d in (0..counts.len()).filter(|d| !shown.contains(d)) {
-            let cell = held[d].unwrap_or(counts[d] / 2);
+            let cell = held[d]
+                .unwrap_or(counts[d] / if manifold.is_simplex() { counts.len() + 1 } else { 2 });
             points[0] += cell * stride(d);
             places.push(describe(&coordinates[d], cell, counts[d]));
         }
@@ -74,16 +96,18 @@ impl Section {
             axes: shown
                 .iter()
                 .zip(ranges)
-                .map(|(&d, range)| axis(&coordinates[d], range))
+                .map(|(&d, range)| labelled_axis(manifold, d, range))
                 .collect(),
             points,
-            layout: Layout::Grid { counts: sizes, ranges },
+            layout: Layout::Grid { counts: sizes, ranges, heights: vec![sizes[1]; sizes[0]] },
             caption: (!places.is_empty()).then(|| format!("Slice at {}.", places.join(", "))),
         })
     }
 
-    fn of_points(coordinates: &[Coordinate], points: &ndarray::Array2<f64>) -> Self {
-        let axes = coordinates.iter().zip(points.columns()).take(2).map(|(coordinate, values)| {
+    fn of_points(manifold: &ManifoldInfo, points: &ndarray::Array2<f64>) -> Self {
+        let coordinates = &manifold.coordinates;
+        let axes = points.columns().into_iter().take(2).enumerate().map(|(d, values)| {
+            let coordinate = &coordinates[d];
             let [low, high] =
                 values.fold([f64::MAX, f64::MIN], |[low, high], &v| [low.min(v), high.max(v)]);
             // Points in a small part of the range get a close-up.
@@ -94,7 +118,7 @@ impl Section {
                 _ => [low.min(coordinate.low), high.max(coordinate.high)],
             };
             let padding = 0.03 * (high - low);
-            axis(coordinate, [low - padding, high + padding])
+            labelled_axis(manifold, d, [low - padding, high + padding])
         });
         let positions = points.rows().into_iter().map(|row| [row[0], *row.get(1).unwrap_or(&0.0)]);
         Self {
@@ -151,6 +175,15 @@ fn describe(coordinate: &Coordinate, cell: usize, count: usize) -> String {
     let in_pi = number::fraction_of_pi(value).filter(|_| coordinate.is_angle());
     let value = if cells_from_zero < 1e-9 { 0.0 } else { value };
     format!("{} = {}", coordinate.name, in_pi.unwrap_or_else(|| number::significant(value, digits)))
+}
+
+/// The axis of one coordinate, whose ticks are the manifold's labels if any are in the range.
+pub(crate) fn labelled_axis(manifold: &ManifoldInfo, d: usize, range: [f64; 2]) -> Axis {
+    let (plain, labels) = (axis(&manifold.coordinates[d], range), manifold.labels_along(d));
+    match labels.iter().any(|label| (range[0]..=range[1]).contains(&label.0)) {
+        true => Axis { ticks: Ticks::Named(labels.to_vec()), ..plain },
+        false => plain,
+    }
 }
 
 pub(crate) fn axis(coordinate: &Coordinate, range: [f64; 2]) -> Axis {

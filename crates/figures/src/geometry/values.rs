@@ -156,6 +156,7 @@ fn reasons(layer: &Layer, field: Field, points: &[usize], numbers: &[f64]) -> Ve
         };
         *counts.entry(reason).or_default() += 1;
     }
-    let share = |(reason, count)| (reason, count as f64 / numbers.len() as f64);
+    let inside = numbers.len() - counts.remove(&Reason::Marked(Status::Outside)).unwrap_or(0);
+    let share = |(reason, count)| (reason, count as f64 / inside as f64);
     counts.into_iter().map(share).collect()
 }

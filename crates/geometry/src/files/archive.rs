@@ -19,7 +19,7 @@ use crate::{
 };
 
 const FORMAT: &str = "pullback-geometry";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Version {
@@ -77,6 +77,14 @@ impl Geometry {
             .map_err(|error| check_interrupt().err().unwrap_or(error))
     }
 
+    /// The earliest format that can hold this result.
+    fn format_version(&self) -> u32 {
+        match self.manifold.embedding {
+            Embedding::Simplex { .. } | Embedding::Spline { .. } => 2,
+            _ => 1,
+        }
+    }
+
     /// The manifest of the result's file, as JSON.
     pub fn manifest(&self) -> String {
         let entry = |(index, layer): (usize, &Layer)| LayerEntry {
@@ -86,7 +94,7 @@ impl Geometry {
             intervals: layer.intervals.keys().copied().collect(),
         };
         let manifest = Manifest {
-            version: Version { format: FORMAT.into(), format_version: FORMAT_VERSION },
+            version: Version { format: FORMAT.into(), format_version: self.format_version() },
             written_by: concat!("pullback ", env!("CARGO_PKG_VERSION")).into(),
             model: self.model.clone(),
             manifold: self.manifold.clone(),
@@ -112,10 +120,8 @@ impl Geometry {
             || -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
                 archive.add_array("manifest", &ArrayView1::from(self.manifest().as_bytes()))?;
                 archive.add_array("points", &self.points())?;
-                match &self.manifold.embedding {
-                    Embedding::Span { corners } => archive.add_array("corners", &**corners)?,
-                    Embedding::Image { picture, .. } => archive.add_array("picture", &**picture)?,
-                    Embedding::Formulas(_) | Embedding::Model { .. } => {}
+                if let Some((name, array)) = self.manifold.embedding.array() {
+                    archive.add_array(name, &array)?;
                 }
                 for (index, layer) in self.layers.iter().enumerate() {
                     for field in layer.fields() {
@@ -174,19 +180,10 @@ impl<R: Read + Seek> Reader<'_, R> {
         let Manifest { model, mut manifold, settings, layers, .. } =
             serde_json::from_slice(&json).map_err(|cause| damaged(name, cause))?;
         manifold.check().map_err(|cause| damaged(name, cause))?;
-        let empty = || damaged(name, "its manifold has no inputs");
-        match &mut manifold.embedding {
-            Embedding::Span { corners } => {
-                *corners = Some(self.array("corners")?)
-                    .filter(|array| array.ndim() > 0 && !array.is_empty())
-                    .ok_or_else(empty)?
-                    .into();
-            }
-            Embedding::Image { picture, .. } => {
-                let array = self.array("picture")?.into_dimensionality().ok();
-                *picture = array.filter(|array| !array.is_empty()).ok_or_else(empty)?.into();
-            }
-            Embedding::Formulas(_) | Embedding::Model { .. } => {}
+        if let Some((key, _)) = manifold.embedding.array()
+            && !manifold.embedding.restore(self.array(key)?)
+        {
+            return Err(damaged(name, "its manifold has no inputs"));
         }
         let sampling = match settings.grid {
             Some(grid) => Sampling::Grid(grid),

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use ndarray::{Array1, ArrayD};
+use ndarray::{Array1, ArrayD, ArrayViewD};
 use serde::Deserialize;
 
-use super::{Coordinate, Edge, ImageOptions, Manifold, Warp, evaluate_constant, read_picture};
+use super::{
+    Coordinate, Edge, ImageOptions, Manifold, Warp, evaluate_constant, read_picture, stacked,
+};
 use crate::files::{read_numbers, read_toml};
 use crate::{Error, Model, Result, ensure};
 
@@ -96,12 +98,35 @@ enum Range {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an [embedding] table with formulas, a decoder or a span")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an [embedding] table with formulas, a decoder, a span, a simplex or a spline"
+)]
 struct EmbeddingTable {
     formulas: Option<Vec<Formula>>,
     decoder: Option<PathBuf>,
     layer: Option<String>,
     span: Option<Vec<Corner>>,
+    simplex: Option<Vec<Corner>>,
+    spline: Option<Knots>,
+    labels: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected the path of a .npy file, or a list of inputs")]
+enum Knots {
+    File(PathBuf),
+    Each(Vec<Corner>),
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a list of labels in quotes, or such a list for each coordinate"
+)]
+enum Labels {
+    Each(Vec<String>),
+    ByCoordinate(IndexMap<String, Vec<String>>),
 }
 
 #[derive(Deserialize)]
@@ -151,6 +176,58 @@ impl Corner {
     }
 }
 
+impl EmbeddingTable {
+    fn manifold(self, coordinates: Vec<Coordinate>, path: &Path) -> Result<Manifold> {
+        let folder = path.parent().unwrap_or(path);
+        let read = |corners: Vec<Corner>| -> Result<Vec<_>> {
+            corners.iter().map(|corner| corner.array(folder)).collect()
+        };
+        fn views(arrays: &[ArrayD<f64>]) -> Vec<ArrayViewD<'_, f64>> {
+            arrays.iter().map(|array| array.view()).collect()
+        }
+        let Self { formulas, decoder, layer, span, simplex, spline, labels } = self;
+        let manifold = match (formulas, decoder, layer, span, simplex, spline) {
+            (Some(formulas), None, None, None, None, None) => Manifold::from_formulas(
+                coordinates,
+                &Vec::from_iter(formulas.iter().map(Formula::text)),
+            ),
+            (None, Some(decoder), layer, None, None, None) => Manifold::from_model(
+                coordinates,
+                &Model::load(folder.join(decoder))?,
+                layer.as_deref().unwrap_or("output"),
+            ),
+            (None, None, None, Some(corners), None, None) => match coordinates.is_empty() {
+                true => Manifold::span(&views(&read(corners)?)),
+                false => Manifold::span_over(coordinates, &views(&read(corners)?)),
+            },
+            (None, None, None, None, Some(corners), None) => match coordinates.is_empty() {
+                true => Manifold::simplex(&views(&read(corners)?)),
+                false => Manifold::simplex_over(coordinates, &views(&read(corners)?)),
+            },
+            (None, None, None, None, None, Some(knots)) => {
+                let knots = match knots {
+                    Knots::File(file) => read_numbers(&folder.join(file))?,
+                    Knots::Each(knots) => stacked("spline", &views(&read(knots)?))?,
+                };
+                Manifold::spline(knots.view(), coordinates)
+            }
+            _ => {
+                let message = "[embedding] needs exactly one of formulas, span, simplex, spline, or decoder with an optional layer";
+                Err(Error::invalid(format!("{}: {message}", path.display()), EXAMPLE))
+            }
+        }?;
+        match labels {
+            None => Ok(manifold),
+            Some(Labels::Each(labels)) => manifold.labelled(labels),
+            Some(Labels::ByCoordinate(lists)) => {
+                lists.into_iter().try_fold(manifold, |manifold, (name, labels)| {
+                    manifold.labelled_along(&name, labels)
+                })
+            }
+        }
+    }
+}
+
 impl Manifold {
     /// Reads a TOML file. Paths in it are relative to its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
@@ -160,7 +237,7 @@ impl Manifold {
         let coordinates = file.coordinates.iter().map(|(name, range)| range.coordinate(name));
         let coordinates = coordinates.collect::<Result<Vec<_>>>()?;
         let closed = |manifold| file.euler_characteristic.into_iter().fold(manifold, Self::closed);
-        let EmbeddingTable { formulas, decoder, layer, span } = match (file.embedding, file.image) {
+        let table = match (file.embedding, file.image) {
             (Some(embedding), None) => embedding,
             (None, Some(image)) if coordinates.is_empty() => {
                 return image.manifold(folder).map(closed);
@@ -175,34 +252,7 @@ impl Manifold {
                 return Err(Error::invalid(format!("{}: {message}", path.display()), EXAMPLE));
             }
         };
-        let manifold = match (formulas, decoder, layer, span) {
-            (Some(formulas), None, None, None) => Self::from_formulas(
-                coordinates,
-                &formulas.iter().map(Formula::text).collect::<Vec<_>>(),
-            )?,
-            (None, Some(decoder), layer, None) => Self::from_model(
-                coordinates,
-                &Model::load(folder.join(decoder))?,
-                layer.as_deref().unwrap_or("output"),
-            )?,
-            (None, None, None, Some(corners)) => {
-                let corners = corners
-                    .iter()
-                    .map(|corner| corner.array(folder))
-                    .collect::<Result<Vec<_>>>()?;
-                let corners: Vec<_> = corners.iter().map(|corner| corner.view()).collect();
-                if coordinates.is_empty() {
-                    Self::span(&corners)?
-                } else {
-                    Self::span_over(coordinates, &corners)?
-                }
-            }
-            _ => {
-                let message = "[embedding] needs exactly one of formulas, span, or decoder with an optional layer";
-                return Err(Error::invalid(format!("{}: {message}", path.display()), EXAMPLE));
-            }
-        };
-        Ok(closed(manifold))
+        table.manifold(coordinates, path).map(closed)
     }
 
     /// A built-in manifold if the text is its name, and else the TOML file at that path.

@@ -5,6 +5,9 @@ mod coordinate;
 mod file;
 mod formula;
 mod image;
+mod labels;
+pub(crate) mod simplex;
+mod spline;
 
 use std::sync::Arc;
 
@@ -34,6 +37,18 @@ pub enum Embedding {
         #[serde(skip)]
         corners: Arc<ArrayD<f64>>,
     },
+    /// The same where Σtᵢ ≤ 1.
+    Simplex {
+        /// As for a span.
+        #[serde(skip)]
+        corners: Arc<ArrayD<f64>>,
+    },
+    /// The cubic spline through a grid of inputs.
+    Spline {
+        /// The inputs, with a leading axis for each coordinate. A result file keeps them too.
+        #[serde(skip)]
+        knots: Arc<ArrayD<f64>>,
+    },
     /// Smooth warps of a picture.
     Image {
         /// The warps, the blur and the normalisation.
@@ -51,6 +66,34 @@ pub enum Embedding {
     },
 }
 
+impl Embedding {
+    /// The numbers that its description leaves out, with their name in a result file.
+    pub fn array(&self) -> Option<(&'static str, ArrayViewD<'_, f64>)> {
+        match self {
+            Self::Span { corners } | Self::Simplex { corners } => Some(("corners", corners.view())),
+            Self::Spline { knots } => Some(("knots", knots.view())),
+            Self::Image { picture, .. } => Some(("picture", picture.view().into_dyn())),
+            Self::Formulas(_) | Self::Model { .. } => None,
+        }
+    }
+
+    /// Puts that array back, and tells whether it can be one.
+    pub fn restore(&mut self, array: ArrayD<f64>) -> bool {
+        match self {
+            _ if array.ndim() == 0 || array.is_empty() => return false,
+            Self::Span { corners: own }
+            | Self::Simplex { corners: own }
+            | Self::Spline { knots: own } => *own = array.into(),
+            Self::Image { picture, .. } => match array.into_dimensionality() {
+                Ok(array) => *picture = array.into(),
+                Err(_) => return false,
+            },
+            Self::Formulas(_) | Self::Model { .. } => return false,
+        }
+        true
+    }
+}
+
 /// What a result records of its manifold.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ManifoldInfo {
@@ -62,6 +105,9 @@ pub struct ManifoldInfo {
     pub embedding: Embedding,
     /// χ, if the coordinates cover a closed manifold once.
     pub euler_characteristic: Option<i32>,
+    /// For each coordinate, the places along it that have names. It is empty if none has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Vec<(f64, String)>>,
 }
 
 /// A family of inputs with a few coordinates. It dereferences to its [`ManifoldInfo`].
@@ -144,13 +190,7 @@ impl Manifold {
             "a span of {count} inputs cannot have {k} coordinates",
             "give an origin and one input for each coordinate"
         );
-        let shapes: Vec<_> = corners.iter().map(|corner| corner.shape()).collect();
-        let stacked = ndarray::stack(Axis(0), corners).map_err(|_| {
-            Error::invalid(
-                format!("the inputs of a span have the shapes {shapes:?}"),
-                "give inputs of one shape",
-            )
-        })?;
+        let stacked = stacked("span", corners)?;
         ensure!(
             !stacked.is_empty() && stacked.iter().all(|value| value.is_finite()),
             "an input of the span is empty, or holds NaN or infinity",
@@ -162,7 +202,7 @@ impl Manifold {
         let edges = Tensor::new(&[k, origin.len()], edges.collect::<Vec<_>>())?;
         Self::build("span", coordinates, Embedding::Span { corners: Arc::new(stacked) }, |graph| {
             let flat = graph.dense(Graph::INPUT, edges, Tensor::new(&[origin.len()], origin)?)?;
-            Ok(graph.reshape(flat, shapes[0])?)
+            Ok(graph.reshape(flat, corners[0].shape())?)
         })
     }
 
@@ -172,8 +212,13 @@ impl Manifold {
         embedding: Embedding,
         embed: impl FnOnce(&mut Graph) -> Result<NodeId>,
     ) -> Result<Self> {
-        let info =
-            ManifoldInfo { name: name.into(), coordinates, embedding, euler_characteristic: None };
+        let info = ManifoldInfo {
+            name: name.into(),
+            coordinates,
+            embedding,
+            euler_characteristic: None,
+            labels: Vec::new(),
+        };
         info.check()?;
         let mut graph = Graph::new(&[info.dimension()])?;
         let output = embed(&mut graph)?;
@@ -207,6 +252,17 @@ impl Manifold {
     }
 }
 
+/// The inputs of a kind of manifold, along a new first axis.
+fn stacked(kind: &str, inputs: &[ArrayViewD<f64>]) -> Result<ArrayD<f64>> {
+    ndarray::stack(Axis(0), inputs).map_err(|_| {
+        let shapes: Vec<_> = inputs.iter().map(|input| input.shape()).collect();
+        Error::invalid(
+            format!("the inputs of a {kind} have the shapes {shapes:?}"),
+            "give inputs of one shape",
+        )
+    })
+}
+
 impl ManifoldInfo {
     /// The number of coordinates, k.
     pub fn dimension(&self) -> usize {
@@ -226,6 +282,10 @@ impl ManifoldInfo {
             Embedding::Span { corners } => {
                 Manifold::span_over(coordinates, &corners.outer_iter().collect::<Vec<_>>())?
             }
+            Embedding::Simplex { corners } => {
+                Manifold::simplex_over(coordinates, &corners.outer_iter().collect::<Vec<_>>())?
+            }
+            Embedding::Spline { knots } => Manifold::spline(knots.view(), coordinates)?,
             Embedding::Image { options, picture } => {
                 let options = ImageOptions { channels: None, ..options.clone() }
                     .checked(picture.dim().into())?;

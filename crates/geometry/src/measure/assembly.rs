@@ -89,6 +89,7 @@ impl<'m> Assembly<'m> {
         let (coordinates, findings) =
             (&geometry.manifold.coordinates, &self.measurement.compiled.findings);
         for (n, (mut layer, probes, sketches)) in self.layers.into_iter().enumerate() {
+            geometry.mark_outside(&mut layer);
             if layer.kinked {
                 self.measurement.account_for_kinks(&mut layer, findings.breaks[n]);
             }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::chords::{Chord, Sketch, sketch};
 use crate::engine::Tap;
-use crate::{Coordinate, Field, Layer};
+use crate::{Coordinate, Field, Layer, Status};
 
 /// About how many stations the lines along one axis have together, and the most on one line.
 const STATIONS: usize = 1024;
@@ -92,6 +92,9 @@ impl<'a> Sketches<'a> {
         let (k, metric) = (coordinates.len(), &layer.fields[&Field::Metric]);
         let (mut latest, mut sums) = (vec![None; self.lines.axes.len()], vec![[0.0; 2]; k]);
         for (&(point, line), words) in self.lines.stations.iter().zip(self.words.chunks(WORDS)) {
+            if layer.status_at(point) == Status::Outside {
+                continue;
+            }
             let mut here = Sketch::default();
             for (number, word) in here.as_flattened_mut().iter_mut().zip(words) {
                 *number = f64::from_bits(word.load(Relaxed));

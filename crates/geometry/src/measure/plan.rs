@@ -55,6 +55,7 @@ impl Measurement {
     ) -> Result<Self> {
         let (k, coordinates) = (manifold.dimension(), &manifold.coordinates[..]);
         let settings = settings.checked(k)?;
+        manifold.ensure_sampled(&settings.sampling)?;
         let streams = Streams { coordinates: k, second_order: settings.curvature };
         let request = Request {
             layers: settings.layers.clone(),

@@ -42,6 +42,9 @@ impl Assembly<'_> {
                     inputs.resize(points.len() * coordinates.len(), 0.0);
                     outline.sampling.write(coordinates, first, &mut inputs);
                     stations = lines.onward(stations.end, &points);
+                    if inputs.chunks(coordinates.len()).all(|at| outline.manifold.excludes(at)) {
+                        continue;
+                    }
                     let mut block = Block {
                         measurement,
                         points,

@@ -8,6 +8,18 @@ impl Geometry {
         &mut self.layers
     }
 
+    /// Marks the points that are off the manifold, whatever was found there.
+    pub(crate) fn mark_outside(&self, layer: &mut Layer) {
+        let (coordinates, mut place) = (&self.manifold.coordinates, vec![0.0; layer.dimension]);
+        for point in 0..if self.manifold.is_simplex() { layer.status.len() } else { 0 } {
+            self.sampling.write(coordinates, point, &mut place);
+            if self.manifold.excludes(&place) {
+                layer.status[point] = Status::Outside as u8;
+                layer.blank(point, |_| true);
+            }
+        }
+    }
+
     /// Takes over the layers of another result at the same points.
     pub fn append(&mut self, other: Self) {
         self.layers.extend(other.layers);

@@ -134,11 +134,13 @@ pub enum Status {
     Undersampled = 9,
     /// A fit found no tuning, so its metric is noise.
     Untuned = 10,
+    /// The point is not on the simplex. It has no fields, and is no part of any share or integral.
+    Outside = 11,
 }
 
 impl Status {
     /// Every status, in the order of their codes.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Ok,
         Self::Singular,
         Self::Rounding,
@@ -150,6 +152,7 @@ impl Status {
         Self::Jump,
         Self::Undersampled,
         Self::Untuned,
+        Self::Outside,
     ];
 
     /// One word for it.
@@ -166,6 +169,7 @@ impl Status {
             "jump",
             "undersampled",
             "untuned",
+            "outside",
         ][self as usize]
     }
 
@@ -191,6 +195,7 @@ impl Status {
                 "the tuning is too sharp for the conditions that were sampled, so even the metric is in doubt; sample more of them"
             }
             Self::Untuned => "the responses show no tuning, so the metric is noise",
+            Self::Outside => "the point is not on the simplex",
             Self::Overflow => "the network overflowed or gave NaN",
             Self::Kinked => {
                 "kinks hide curvature from pointwise derivatives; measure a surface on a grid, or set the scale to 0"

@@ -150,10 +150,21 @@ impl Layer {
         Status::ALL[usize::from(self.status[point])]
     }
 
-    /// The share of the points that have a status.
+    /// The share of the points on the manifold that have a status.
     pub fn share(&self, status: Status) -> f64 {
-        self.status.iter().filter(|&&code| code == status as u8).count() as f64
-            / self.status.len() as f64
+        match status {
+            Status::Outside => 0.0,
+            _ => self.count(status) as f64 / self.points_inside() as f64,
+        }
+    }
+
+    /// The number of the points that are on the manifold.
+    pub fn points_inside(&self) -> usize {
+        self.status.len() - self.count(Status::Outside)
+    }
+
+    fn count(&self, status: Status) -> usize {
+        self.status.iter().filter(|&&code| code == status as u8).count()
     }
 
     /// The fields that were measured.

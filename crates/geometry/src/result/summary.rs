@@ -39,9 +39,12 @@ impl Geometry {
         let lengths = self.manifold.coordinates.iter().map(|coordinate| coordinate.length());
         let cell =
             self.sampling.grid().map(|_| lengths.product::<f64>() / self.sampling.count() as f64);
+        let weights = self.sampling.grid().and_then(|grid| self.manifold.cell_weights(grid));
         let volumes =
             || stretches.chunks_exact(k).map(|stretches| stretches.iter().product::<f64>());
         let integral = |values: &mut dyn Iterator<Item = f64>| {
+            let values =
+                values.enumerate().map(|(n, x)| weights.as_ref().map_or(x, |each| x * each[n]));
             Some(values.filter(|value| value.is_finite()).reduce(|sum, value| sum + value)? * cell?)
         };
         let curvature = layer.fields.get(&Field::Curvature).filter(|_| k == 2);
@@ -56,7 +59,7 @@ impl Geometry {
         let is_lost =
             |&(volume, &status): &(f64, &u8)| volume.is_nan() && status == Status::Rounding as u8;
         let lost = volumes().zip(&layer.status).filter(is_lost).count() as f64;
-        let is_whole = !jumps && lost <= SLIVER * layer.status.len() as f64;
+        let is_whole = !jumps && lost <= SLIVER * layer.points_inside() as f64;
         Summary {
             area: integral(&mut volumes()).filter(|_| is_whole),
             stretch: stretches.iter().fold((f64::NAN, f64::NAN), |(low, high), &stretch| {

@@ -15,6 +15,13 @@ const FADE_CELLS: f64 = 4.5;
 /// The columns that are filtered together.
 const BAND: usize = 32;
 
+/// The weight that a soft cut leaves at some distance from an edge, for a window of some width.
+pub(super) fn soft_cut(width: f64, distance: f64) -> f64 {
+    const STEEPNESS: f64 = 5.0;
+    let middle = FADE_CELLS.max(FADE_SHARE * width);
+    1.0 / (1.0 + (STEEPNESS * (1.0 - distance / middle)).exp())
+}
+
 /// One axis of a grid. Lengths along it are in cells.
 #[derive(Clone, Copy)]
 pub(super) struct Axis {
@@ -28,11 +35,7 @@ impl Axis {
     /// A kink at the end of an interval cannot be told from a bend of the edge itself, and a sharp
     /// cut would let the staircase of the grid into the result.
     pub fn fade(self, width: f64, cell: usize) -> f64 {
-        const STEEPNESS: f64 = 5.0;
-        let middle = FADE_CELLS.max(FADE_SHARE * width);
-        let step = |from_end: usize| {
-            1.0 / (1.0 + (STEEPNESS * (1.0 - (from_end as f64 + 0.5) / middle)).exp())
-        };
+        let step = |from_end: usize| soft_cut(width, from_end as f64 + 0.5);
         if self.periodic { 1.0 } else { step(cell) * step(self.cells - 1 - cell) }
     }
 

@@ -31,7 +31,7 @@ pub(crate) fn average_curvature(
     workers: &mut Workers,
 ) -> Result<Resolution> {
     let Some(scale) = layer.scale.clone() else { return Ok(Resolution::default()) };
-    let pointwise = integrates && layer.status.iter().all(|&status| status == Status::Ok as u8);
+    let pointwise = integrates && layer.share(Status::Ok) == 1.0;
     let sides = [0, 1].map(|n| Side::whole(&coordinates[n], layer.shape[n]));
     let surface = Surface { layer, sides, smoothing: (!pointwise).then_some(SMOOTHING) };
     let average = Average::new(&surface, &scale, workers)?;

@@ -1,7 +1,8 @@
 //! A layer on its grid, or on every second cell of it, and the sums under its windows.
 
 use super::density::{Density, curvature_density};
-use super::filter::{Axis, filter_both};
+use super::filter::{Axis, filter_both, soft_cut};
+use crate::manifold::simplex::{nearest_inside, room_to_edge};
 use crate::{Coordinate, Field, Layer, Result, Status, Workers};
 
 /// The share of a window that may lie on points with no regular metric.
@@ -76,14 +77,37 @@ impl Surface<'_> {
             .flat_map(move |row| columns.cells.iter().map(move |column| row * width + column))
     }
 
-    /// A number for each cell, which is zero where the layer has none.
+    /// A number for each cell, which is zero where the layer has none. Beyond the edge of a simplex
+    /// it goes on as it is at that edge.
     fn table(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut table = Vec::with_capacity(self.sides[0].cells.len() * self.sides[1].cells.len());
         self.points().for_each(|n| {
+            let n = if self.is_outside(n) { nearest_inside(n, &self.layer.shape) } else { n };
             let value = value(n);
             let is_known = value.is_finite() && self.layer.status[n] != Status::Overflow as u8;
             table.push(if is_known { value } else { 0.0 })
         });
+        table
+    }
+
+    fn is_outside(&self, point: usize) -> bool {
+        self.layer.status_at(point) == Status::Outside
+    }
+
+    /// On a simplex, weighs a table by the cut along the far edge, which is like one at the end of
+    /// an interval.
+    fn cut_off(&self, mut table: Vec<f64>) -> Vec<f64> {
+        if self.layer.points_inside() < self.layer.status.len() {
+            let [du, dv] = self.sides.each_ref().map(|side| side.step);
+            for (value, n) in table.iter_mut().zip(self.points()) {
+                let room = room_to_edge(n, &self.layer.shape);
+                *value *= match self.smoothing {
+                    _ if self.is_outside(n) => 0.0,
+                    Some(_) => soft_cut(0.0, room / du.hypot(dv)),
+                    None => (0.5 + room / du.max(dv)).min(1.0),
+                };
+            }
+        }
         table
     }
 
@@ -112,12 +136,14 @@ impl Surface<'_> {
         let mut irregular = Vec::with_capacity(curvature.len());
         for (density, n) in curvature.iter_mut().zip(self.points()) {
             let is_regular = is_regular(self.layer, n) && density.is_finite();
-            irregular.push(f64::from(!is_regular));
+            irregular.push(f64::from(!is_regular && !self.is_outside(n)));
             *density = if density.is_finite() { *density } else { 0.0 };
         }
 
+        let [mut curvature, areas, distorted] =
+            [curvature, self.table(area), distorted].map(|table| self.cut_off(table));
         let mut average = self.averaging(scale, workers);
-        let means = average(&curvature)?;
+        let mut means = average(&curvature)?;
         if self.smoothing.is_some() {
             let [rows, columns] = self.sides.each_ref().map(|side| {
                 Vec::from_iter((0..side.cells.len()).map(|cell| side.axis().fade(0.0, cell)))
@@ -129,12 +155,22 @@ impl Surface<'_> {
                     .for_each(|(density, column)| *density *= row * column);
             }
         }
+        // No window lies around a point that is not there.
+        means
+            .iter_mut()
+            .zip(self.points())
+            .filter(|cell| self.is_outside(cell.1))
+            .for_each(|cell| *cell.0 = f64::NAN);
         Ok(Tables {
             densities: curvature,
             curvature: means,
-            areas: average(&self.table(area))?,
+            areas: average(&areas)?,
             irregular: if irregular.contains(&1.0) { average(&irregular)? } else { irregular },
-            distorted: if distorted.contains(&1.0) { average(&distorted)? } else { distorted },
+            distorted: if distorted.iter().any(|&share| share > 0.0) {
+                average(&distorted)?
+            } else {
+                distorted
+            },
         })
     }
 

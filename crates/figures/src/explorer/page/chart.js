@@ -1,10 +1,17 @@
 // A field over the coordinates: a heat map, a line or a scatter, with a cursor.
 "use strict";
 
-const MARGIN = { l: 52, r: 14, t: 8, b: 40 };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
 /** More dots than this are drawn with WebGL. */
 const MANY_DOTS = 3000;
+
+/** Room for the ticks, which may be the labels of a manifold. */
+function marginFor(x, y) {
+  const width = (tick) => Math.min(7 * (tick?.[1].length ?? 0), 180);
+  const [left, right] = [x.ticks[0], x.ticks.at(-1)].map((tick) => width(tick) / 2);
+  const l = Math.max(52, left, ...y.ticks.map((tick) => 10 + width(tick)));
+  return { l, r: Math.max(14, right), t: 8, b: 40 };
+}
 
 class Chart {
   /** `pointAt` is told each place that the reader points at. */
@@ -38,12 +45,16 @@ class Chart {
     const [x, y] = section.axes.map((d) => result.coordinates[d]);
     const isMap = y && result.grid;
     const traces = y ? [isMap ? heatMap(view) : dots(view)] : curve(view);
-    if (isMap && view.isDoubtful) traces.push(veil(view, traces[0]));
+    const isOutside = (point) => view.statuses[point] === report.outside;
+    if (isMap && view.isDoubtful)
+      traces.push(veil(section, traces[0], (point) => view.isDoubtful[point], report.doubtful));
+    if (isMap && view.statuses.includes(report.outside))
+      traces.push(veil(section, traces[0], isOutside, WHITE));
     if (withEllipses && hasEllipses(view)) traces.push(await ellipses(view));
     fill(this.bar, entry.hasColors && colorBar(scale.colors));
     const isNew = !this.view;
     await plot(this.plot, traces, {
-      margin: MARGIN,
+      margin: marginFor(x, y ?? scale.axis),
       xaxis: rulerAxis(x),
       yaxis: rulerAxis(y ?? scale.axis),
       plot_bgcolor: isMap ? cssColor(report.missing) : "white",
@@ -57,10 +68,10 @@ class Chart {
 
   /** For the horizontal and the vertical axis: the pixels of its ends, and the shares there. */
   get spans() {
-    const { xaxis, yaxis, width, height } = this.plot.layout;
+    const { xaxis, yaxis, width, height, margin } = this.plot.layout;
     return [
-      [MARGIN.l, width - MARGIN.r, ...xaxis.range],
-      [height - MARGIN.b, MARGIN.t, ...yaxis.range],
+      [margin.l, width - margin.r, ...xaxis.range],
+      [height - margin.b, margin.t, ...yaxis.range],
     ];
   }
 
@@ -111,10 +122,10 @@ function heatMap({ section, drawn, scale }) {
   };
 }
 
-/** Hides the cells of a heat map that noise could have made. */
-function veil({ section, isDoubtful }, map) {
-  const z = map.z.map((row, j) => row.map((_, i) => isDoubtful[section.pointAt(i, j)] || NaN));
-  return { ...map, z, colorscale: [0, 1].map((stop) => [stop, cssColor(report.doubtful)]) };
+/** Hides some cells of a heat map: those that noise could have made, or those off a simplex. */
+function veil(section, map, isHidden, color) {
+  const z = map.z.map((row, j) => row.map((_, i) => isHidden(section.pointAt(i, j)) || NaN));
+  return { ...map, z, colorscale: [0, 1].map((stop) => [stop, cssColor(color)]) };
 }
 
 function sharesAlong(section, axis) {

@@ -1,6 +1,8 @@
 // Values as colours, and the bar that explains them.
 "use strict";
 
+const WHITE = [255, 255, 255];
+
 const cssColor = (rgb) => `rgb(${rgb})`;
 
 /** The map that takes the ends of a ruler's range to 0 and 1. */

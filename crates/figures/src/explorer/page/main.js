@@ -13,7 +13,7 @@ const state = {
   companion: report.results.length === 2 ? 2 : 0,
   axes: [...allAxes.filter(hasExtent), ...allAxes.filter((d) => !hasExtent(d))].slice(0, 2),
   /** The cursor, which also gives the slice. */
-  place: allAxes.map(() => 0.5),
+  place: allAxes.map(() => (first.isSimplex ? 1 / (allAxes.length + 1) : 0.5)),
   range: report.results.length > 1 ? "layer" : "own",
   ellipses: false,
   ofLayer: false,

@@ -11,15 +11,19 @@ async function viewOf(state, resultIndex, layerIndex) {
     layer: new Map(field.layerScales).get(layer.name),
     all: field.sharedScale,
   }[state.range];
-  const [section, drawn, isDoubtful, interval] = await Promise.all([
+  const [section, drawn, isDoubtful, interval, statuses] = await Promise.all([
     sectionOf(result, state.axes, state.place),
     unpackDrawn(entry),
     unpackDoubts(entry),
     unpackInterval(entry),
+    unpackStatuses(layer),
   ]);
   const color = colorOn(scale.colors);
-  const colorAt = (point) => (isDoubtful?.[point] ? report.doubtful : color(drawn[point]));
-  const values = { drawn, isDoubtful, interval, colorAt };
+  const colorAt = (point) => {
+    if (statuses[point] === report.outside) return WHITE;
+    return isDoubtful?.[point] ? report.doubtful : color(drawn[point]);
+  };
+  const values = { drawn, isDoubtful, interval, statuses, colorAt };
   return { result, layerIndex, layer, field, entry, scale, section, ...values };
 }
 
@@ -42,10 +46,7 @@ class Pane {
   async draw(state, resultIndex, layerIndex) {
     const view = await viewOf(state, resultIndex, layerIndex);
     const { result, layer } = view;
-    [view.numbers, view.statuses] = await Promise.all([
-      unpackNumbers(view.entry.numbers),
-      unpackStatuses(layer),
-    ]);
+    view.numbers = await unpackNumbers(view.entry.numbers);
     const units = `${layer.units.toLocaleString("en")} ${layer.units === 1 ? "unit" : "units"}`;
     const details = report.results.length > 1 ? `${result.label} · ${units}` : units;
     fill(this.heading, element("span.name", {}, layer.name), " ", element("small", {}, details));

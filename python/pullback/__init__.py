@@ -20,6 +20,7 @@ from pullback._model import Model, load_model
 from pullback._native import VERSION
 from pullback._report import Report
 from pullback._representation import Geodesic, Representation
+from pullback._subject import activations
 from pullback._train import Checkpoint, Run, TrainingWarning, train
 
 __version__ = VERSION
@@ -49,6 +50,7 @@ __all__ = [
     "TooLargeError",
     "TrainingWarning",
     "UnknownNameError",
+    "activations",
     "analyses",
     "compare",
     "fit",

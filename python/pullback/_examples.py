@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pullback import _native
-from pullback._arguments import Array
+from pullback._arguments import Array, refusal
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Examples:
     """Whether they are (channels, height, width), so that the channels can also go last."""
     dtype: Any = None
     """The type that the user gave them in."""
+    batch: Array | None = None
+    """The user's own inputs, if these lie around some."""
 
     def channels_last(self) -> "Examples":
         """The same pictures as (height, width, channels)."""
@@ -29,6 +31,15 @@ class Examples:
             return np.moveaxis(inputs, 1, -1), np.moveaxis(directions, 1, -1)
 
         return Examples(draw)
+
+
+def stored(inputs: Array, directions: Array) -> Examples:
+    """These inputs, and no others."""
+    return Examples(lambda count: (inputs[:count], directions[:count]))
+
+
+NOTHING = stored(np.zeros((1, 1)), np.ones((1, 1)))
+"""For a module in which nothing varies, and which takes no notice of them."""
 
 
 def over(manifold: _native.Manifold, wanted: Array | None = None) -> Examples:
@@ -54,6 +65,8 @@ def over(manifold: _native.Manifold, wanted: Array | None = None) -> Examples:
 
 def around(batch: Array, dtype: Any = None) -> Examples:
     """Inputs near those of a batch. None is the input itself, whose zeros would sit on kinks."""
+    if batch.ndim == 0 or batch.size == 0:
+        raise refusal("the inputs' shape", batch.shape, "a batch of inputs")
     size = np.abs(batch[np.isfinite(batch)]).max(initial=0) or 1
 
     def draw(count: int) -> tuple[Array, Array]:
@@ -61,4 +74,4 @@ def around(batch: Array, dtype: Any = None) -> Examples:
         directions = size * np.random.default_rng(0).uniform(-1, 1, centres.shape)
         return centres + (np.geomspace(1e-3, 0.1, count) * directions.T).T, directions
 
-    return Examples(draw, dtype=dtype)
+    return Examples(draw, dtype=dtype, batch=batch)

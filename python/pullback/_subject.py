@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from pullback import _arguments
 from pullback._arguments import Array, PathLike
 from pullback._examples import Examples, around
-from pullback._model import Model, load_model
+from pullback._model import Model, is_proto, load_model
+from pullback._progress import running
 
 if TYPE_CHECKING:
+    import onnx
     import torch
 
-ModelLike: TypeAlias = "Model | PathLike | torch.nn.Module"
+ModelLike: TypeAlias = "Model | PathLike | onnx.ModelProto | torch.nn.Module"
 
 
 def as_model(
@@ -24,15 +26,47 @@ def as_model(
     inputs: Mapping[str, Any] | None = None,
 ) -> Model:
     """A `Model` with at least these layers. A PyTorch module is converted on the `examples`."""
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(model, torch.nn.Module):
+    if _is_module(model):
         from pullback._torch import convert
 
         given = examples()
         given = given if isinstance(given, Examples) else around(given)
-        return convert(model, given, layers, vary, inputs, every_layer=False)
-    if isinstance(model, str | os.PathLike):
-        model = load_model(model)
+        return Model(*convert(model, given, layers, vary, inputs, every_layer=False))
+    loaded = _loaded(model)
+    return loaded.with_inputs(inputs, vary=vary) if inputs or vary else loaded
+
+
+def activations(model: ModelLike, layer: str, inputs: Any) -> Array:
+    """The values of a layer or of a part of one, with shape (batch, …).
+
+    Args:
+        model: An ONNX path, a `Model` or a `torch.nn.Module`. A module is run, and not exported.
+        layer: Its name, such as "transformer.h.5[2]".
+        inputs: The model's inputs by name, each with one sample to a row, or one such batch for
+            its first input. They may be token ids.
+    """
+    layer = _arguments.text("layer", layer)
+    if _is_module(model):
+        from pullback import _torch
+
+        return _torch.activations(model, layer, inputs)
+    loaded = _loaded(model)
+    if not isinstance(inputs, Mapping):
+        if not loaded._native.input_names:
+            return loaded.run(inputs, layer)
+        inputs = {loaded._native.input_names[0]: inputs}
+    with running(None, True) as run:
+        return loaded._native.activations(layer, loaded._fixed(inputs), run)
+
+
+def _is_module(model: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(model, torch.nn.Module)
+
+
+def _loaded(model: Any) -> Model:
+    if isinstance(model, str | os.PathLike) or is_proto(model):
+        return load_model(model)
     if not isinstance(model, Model):
         raise _arguments.refusal("the model", model, "an ONNX path, a Model or a torch.nn.Module")
-    return model.with_inputs(inputs, vary=vary) if inputs or vary else model
+    return model

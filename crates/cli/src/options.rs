@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use pullback::ndarray::{Array2, Axis, arr0};
+use pullback::ndarray::{Array2, Axis, arr0, arr1};
 use pullback::{
     Ambient, Folder, Geometry, GeometryError, Manifold, Model, Precision, Result, Workers,
     is_signed, read_numbers,
@@ -43,19 +43,25 @@ impl Subject {
 /// What to do with a model's inputs, if it has several.
 #[derive(Args)]
 pub struct InputOptions {
-    /// The input that the manifold varies [default: the first floating-point one]
+    /// The input, layer or part of a layer that the manifold varies, as in 'blocks.5[-1]' [default:
+    /// the first floating-point input]
     #[arg(long, value_name = "NAME", requires = "model")]
     vary: Option<String>,
-    /// Fix another input to a number or a .npy file, as in mask=mask.npy
+    /// Fix an input to a number, a list or a .npy file, as in ids=464,3139,286 or mask=mask.npy
     #[arg(long = "input", value_name = "NAME=VALUE", requires = "model")]
     fixed: Vec<Assignment>,
 }
 
 impl InputOptions {
     pub fn load(&self, path: &Path) -> Result<Model> {
-        let value = |fixed: &Assignment| match fixed.value.parse() {
-            Ok(number) => Ok((fixed.name.clone(), arr0(number).into_dyn())),
-            Err(_) => Ok((fixed.name.clone(), read_numbers(fixed.value.as_ref())?)),
+        let value = |Assignment { name, value }: &Assignment| {
+            let numbers = value.split(',').map(|number| number.trim().parse().ok());
+            let array = match numbers.collect::<Option<Vec<f64>>>().as_deref() {
+                Some(&[number]) => arr0(number).into_dyn(),
+                Some(numbers) => arr1(numbers).into_dyn(),
+                None => read_numbers(value.as_ref())?,
+            };
+            Ok((name.clone(), array))
         };
         let fixed = self.fixed.iter().map(value).collect::<Result<Vec<_>>>()?;
         Ok(Model::load(path)?.with_inputs(self.vary.as_deref(), fixed)?)

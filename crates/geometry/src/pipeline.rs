@@ -113,7 +113,7 @@ fn blaming_the_manifold(error: Error) -> Error {
         Error::Onnx(pullback_onnx::Error::InputShape { name, expected, given, .. }) => {
             Error::invalid(
                 format!(
-                    "the model's input {name:?} takes the shape {expected}, and the manifold gives {given:?}"
+                    "the model's {name:?} takes the shape {expected}, and the manifold gives {given:?}"
                 ),
                 "use a manifold of this model's inputs: a span of some samples with their axes in the model's order, warps of an image, or one formula for each number",
             )

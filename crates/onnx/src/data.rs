@@ -28,6 +28,16 @@ impl Kind {
             None => Self::Other,
         }
     }
+
+    /// Whether all elements of a tensor are of this kind.
+    pub fn holds(self, tensor: &Tensor) -> bool {
+        let mut values = (0..tensor.len()).map(|index| tensor.get(index));
+        match self {
+            Self::Integer => values.all(|value| value.fract() == 0.0),
+            Self::Boolean => values.all(|value| value == 0.0 || value == 1.0),
+            Self::Real | Self::Other => true,
+        }
+    }
 }
 
 pub(crate) fn known_type(code: i32) -> Option<DataType> {

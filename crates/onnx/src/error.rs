@@ -19,20 +19,25 @@ pub enum Error {
     UnknownLayer { name: String, guess: String, count: usize },
     #[error("the model has no input {name:?}")]
     UnknownInput { name: String, inputs: Vec<String> },
+    #[error("the model has no input or layer {name:?}")]
+    UnknownVaried { name: String, inputs: Vec<String> },
     #[error("the model needs a value for {}", quoted(.0))]
     UnfixedInputs(Vec<String>),
     #[error("the model has no floating-point input to vary")]
     NoRealInput,
-    #[error("the input {name:?} takes the shape {expected}, and was given {given:?}")]
+    #[error("the model's {name:?} takes the shape {expected}, and was given {given:?}")]
     InputShape { name: String, expected: String, given: Vec<usize> },
-    #[error("these operators are not supported: {}", .0.join(", "))]
-    Unsupported(Vec<String>),
-    #[error("{operator} at {node:?}: {cause}")]
-    Operator { operator: String, node: String, cause: Box<Error> },
+    #[error("these operators are not supported: {}{}", operators.join(", "), within(modules))]
+    Unsupported { operators: Vec<String>, modules: Vec<String> },
+    #[error("{operator} at {node:?}{}: {cause}", within(module.as_slice()))]
+    Operator { operator: String, node: String, module: Option<String>, cause: Box<Error> },
     #[error("it mixes the samples of the model's fixed batch of {0}")]
     MixedBatch(usize),
     #[error("the model was exported in training mode")]
     TrainingMode,
+    /// A choice of layers, inputs or weights makes no sense.
+    #[error("{message}")]
+    Invalid { message: String, help: String },
     /// Something is malformed, not supported or past a limit.
     #[error("{0}")]
     Refused(String),
@@ -63,12 +68,21 @@ impl Error {
             Self::UnknownInput { inputs, .. } => {
                 return Some(format!("its inputs are {}", quoted(inputs)));
             }
-            Self::UnfixedInputs(_) => "one input varies; fix each of the others to a value",
+            Self::UnknownVaried { inputs, .. } => {
+                let inputs = quoted(inputs);
+                return Some(format!(
+                    "its inputs are {inputs}; `pullback layers` lists its layers"
+                ));
+            }
+            Self::Invalid { help, .. } => help,
+            Self::UnfixedInputs(_) => {
+                "fix each input that does not vary, with `inputs` or `--input NAME=VALUE`"
+            }
             Self::NoRealInput => {
-                "token ids have no derivative; export the model from its input embeddings on"
+                "token ids have no derivative; fix them as inputs, and name a layer to vary, such as their embeddings"
             }
             Self::InputShape { .. } => "give one sample of that shape, without the batch axis",
-            Self::Unsupported(_) => {
+            Self::Unsupported { .. } => {
                 "choose layers that come before them; docs/onnx.md has the list"
             }
             Self::Operator { cause, .. } => return cause.help().or_else(|| Some(AT_NODE.into())),
@@ -86,6 +100,14 @@ fn quoted(names: &[String]) -> String {
     names.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ")
 }
 
+fn within(modules: &[String]) -> String {
+    match modules.len() {
+        0 => String::new(),
+        1 => format!(", in the module {}", quoted(modules)),
+        _ => format!(", in the modules {}", quoted(modules)),
+    }
+}
+
 /// An [`Error::Refused`] with a formatted message.
 macro_rules! refusal {
     ($($message:tt)+) => { $crate::Error::Refused(format!($($message)+)) };
@@ -100,4 +122,17 @@ macro_rules! ensure {
         }
     };
 }
-pub(crate) use {ensure, refusal};
+
+/// Returns [`Error::Invalid`], with a formatted message and help, unless the condition holds.
+macro_rules! demand {
+    ($condition:expr, $message:literal, $help:literal $(,)?) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid {
+                message: format!($message),
+                help: format!($help),
+            });
+        }
+    };
+}
+pub(crate) use {demand, ensure, refusal};

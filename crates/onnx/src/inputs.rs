@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use pullback_graph::Tensor;
 
 use crate::builder::{Builder, Id};
-use crate::data::{Kind, decode, encode};
-use crate::error::ensure;
+use crate::data::{decode, encode};
+use crate::error::{demand, ensure};
 use crate::external::DataFiles;
 use crate::lower::Lowering;
 use crate::program::{Port, Program, SlotId, Source, tensor_type};
@@ -28,6 +28,8 @@ pub(crate) struct Inputs {
     pub varied: Option<String>,
     pub fixed: BTreeMap<String, Tensor>,
     pub unbatched: bool,
+    /// Whether the model is run on its fixed inputs, with nothing varying.
+    pub is_at_rest: bool,
     /// The list of layers, in a file that declares its own.
     pub layers: Option<String>,
 }
@@ -36,7 +38,9 @@ pub(crate) struct Inputs {
 pub(crate) struct Start {
     pub builder: Builder,
     pub terms: Vec<(SlotId, Id)>,
-    /// Whether the varied input has a batch axis, which layers then lose.
+    /// Zeros for the inputs that have no value, good for working out shapes.
+    pub stand_ins: Vec<(SlotId, Id)>,
+    /// Whether the inputs have a batch axis, which layers then lose.
     pub batched: bool,
 }
 
@@ -72,6 +76,7 @@ impl Inputs {
             varied: setting(VARIED),
             fixed,
             unbatched: setting(UNBATCHED).is_some(),
+            is_at_rest: false,
             layers: setting(LAYERS),
         })
     }
@@ -79,40 +84,22 @@ impl Inputs {
     /// Checks that each name is an input, and that each value is of its input's kind.
     pub fn check(&self, program: &Program) -> Result<()> {
         for (name, value) in &self.fixed {
-            ensure!(self.varied.as_ref() != Some(name), "{name:?} cannot both vary and be fixed");
-            let mut values = (0..value.len()).map(|index| value.get(index));
-            let fits = match program.slots[port(program, name)?.slot].kind() {
-                Kind::Integer => values.all(|value| value.fract() == 0.0),
-                Kind::Boolean => values.all(|value| value == 0.0 || value == 1.0),
-                Kind::Real | Kind::Other => true,
-            };
+            let fits = program.slots[port(program, name)?.slot].kind().holds(value);
             ensure!(fits, "the input {name:?} takes whole numbers, or 0 and 1 if it is boolean");
         }
         Ok(())
     }
 
-    pub fn varied<'a>(&self, program: &'a Program) -> Result<&'a Port> {
-        let is_real = |port: &&Port| program.slots[port.slot].kind() == Kind::Real;
-        let is_free = |port: &&Port| {
-            matches!(program.slots[port.slot].source, Source::Input)
-                && !self.fixed.contains_key(&port.info.name)
-        };
-        match &self.varied {
-            Some(name) => Some(port(program, name)?).filter(is_real),
-            None => program.inputs.iter().filter(is_real).find(is_free),
-        }
-        .ok_or(Error::NoRealInput)
-    }
-
-    pub fn sample_shape(&self, program: &Program) -> Vec<Option<usize>> {
-        let Ok(port) = self.varied(program) else { return Vec::new() };
+    pub fn sample_shape(&self, program: &Program, port: &Port) -> Vec<Option<usize>> {
         shape_without(port, self.batch_axis(program, port, &[]))
     }
 
     /// The batch axis of the varied input, given a sample if there is one.
     fn batch_axis(&self, program: &Program, port: &Port, sample: &[usize]) -> Option<usize> {
         match self.apparent_batch_axis(program, port) {
-            Some(0) if self.is_time_first(program, port, sample) => Some(1),
+            Some(0) if self.layers.is_none() && self.is_time_first(program, port, sample) => {
+                Some(1)
+            }
             axis => axis,
         }
     }
@@ -121,6 +108,10 @@ impl Inputs {
     /// A lone axis of fixed length is one sample.
     fn apparent_batch_axis(&self, program: &Program, port: &Port) -> Option<usize> {
         let axes = axes(port).filter(|_| !self.unbatched)?;
+        // A module is converted for a batch of one.
+        if self.layers.is_some() {
+            return axes.iter().position(|axis| length(axis) == Some(1));
+        }
         let named = axes.iter().position(|axis| axis.dim_param().to_lowercase().contains("batch"));
         let time_major = program.steps.iter().any(|step| {
             let batch_first = step.node.attribute.iter().any(|a| a.name == "layout" && a.i != 0);
@@ -169,12 +160,11 @@ impl Inputs {
             let fit = |value| self.fit_fixed(program, other, value, &symbols, &mut builder).ok();
             terms.extend(values.find_map(fit).map(|term| (other.slot, term)));
         }
-        Ok(Start { builder, terms, batched: true })
+        Ok(Start { builder, terms, stand_ins: Vec::new(), batched: true })
     }
 
     /// Starts a graph whose input is one sample of the given shape.
-    pub fn start(&self, program: &Program, sample: &[usize]) -> Result<Start> {
-        let port = self.varied(program)?;
+    pub fn start(&self, program: &Program, port: &Port, sample: &[usize]) -> Result<Start> {
         let (declared, mut batch_axis) = (axes(port), self.batch_axis(program, port, sample));
         let mut shape = fit_sample(port, &shape_without(port, batch_axis), sample)?;
         if declared.is_none() && !self.unbatched {
@@ -185,12 +175,65 @@ impl Inputs {
         }
         let (mut builder, input) = Builder::new(sample, &shape, batch_axis)?;
         let symbols = Symbols::new(port, &shape, batch_axis);
-        let mut terms = vec![(port.slot, input)];
-        for (name, value) in &self.fixed {
-            let port = self::port(program, name)?;
-            terms.push((port.slot, self.fit_fixed(program, port, value, &symbols, &mut builder)?));
+        let mut terms = self.fixed_terms(program, &symbols, &mut builder)?;
+        terms.push((port.slot, input));
+        Ok(Start { builder, terms, stand_ins: Vec::new(), batched: self.is_batched(batch_axis) })
+    }
+
+    /// Starts a graph in which no input of the model varies. Its own input is for a layer.
+    pub fn start_fixed(&self, program: &Program, sample: &[usize]) -> Result<Start> {
+        let (mut builder, _) = Builder::new(sample, sample, None)?;
+        let is_open = |port: &&Port| matches!(program.slots[port.slot].source, Source::Input);
+        let (mut symbols, mut batch_axis) = (Symbols::default(), None);
+        for (index, port) in program.inputs.iter().filter(is_open).enumerate() {
+            let axis = self.apparent_batch_axis(program, port);
+            let mut shape = self.fixed.get(&port.info.name).map_or(vec![], |x| x.shape().into());
+            let declared = axes(port).unwrap_or_default();
+            if let Some(axis) = axis.filter(|_| shape.len() + 1 == declared.len()) {
+                shape.insert(axis, 1);
+            }
+            if shape.len() == declared.len() {
+                symbols.lengths.extend(Symbols::new(port, &shape, None).lengths);
+            }
+            let Some(axis) = axis.filter(|_| index == 0) else { continue };
+            let (name, batch) = (&port.info.name, declared[axis].dim_param());
+            if !batch.is_empty() {
+                symbols.lengths.entry(batch).or_insert(1);
+            }
+            let samples = symbols.length(&declared[axis]).unwrap_or(1);
+            demand!(
+                samples == 1 || declared.iter().any(|axis| length(axis) == Some(1)),
+                "the input {name:?} holds a batch of {samples}",
+                "give one sample, to a model that is exported for a batch of one or of any size"
+            );
+            batch_axis = Some(axis);
         }
-        Ok(Start { builder, terms, batched: batch_axis.is_some() })
+        let terms = self.fixed_terms(program, &symbols, &mut builder)?;
+        let mut stand_ins = Vec::new();
+        for port in program.inputs.iter().filter(is_open) {
+            let lengths = |axes: &[Dimension]| axes.iter().map(|x| symbols.length(x)).collect();
+            if let Some::<Vec<_>>(shape) = axes(port).and_then(lengths) {
+                stand_ins.push((port.slot, builder.filled(&shape, 0.0)?));
+            }
+        }
+        Ok(Start { builder, terms, stand_ins, batched: self.is_batched(batch_axis) })
+    }
+
+    fn is_batched(&self, batch_axis: Option<usize>) -> bool {
+        batch_axis.is_some() || (self.layers.is_some() && !self.unbatched)
+    }
+
+    fn fixed_terms(
+        &self,
+        program: &Program,
+        symbols: &Symbols,
+        builder: &mut Builder,
+    ) -> Result<Vec<(SlotId, Id)>> {
+        let term = |(name, value): (&String, _)| {
+            let port = port(program, name)?;
+            Ok((port.slot, self.fit_fixed(program, port, value, symbols, builder)?))
+        };
+        self.fixed.iter().map(term).collect()
     }
 
     /// A fixed value, given its batch axis if it lacks one, and repeated to the declared shape.
@@ -221,6 +264,7 @@ impl Inputs {
 }
 
 /// What the varied input's shape says of the symbolic axes that other inputs share with it.
+#[derive(Default)]
 struct Symbols<'a> {
     lengths: HashMap<&'a str, usize>,
     batch: Option<&'a str>,

@@ -16,11 +16,12 @@ mod ops;
 mod program;
 pub mod proto;
 mod spelling;
+mod varied;
 mod write;
 
 pub use error::{Error, Result};
 pub use inputs::is_plain_reshape;
-pub use layers::LayerInfo;
+pub use layers::{LayerInfo, Selection};
 pub use model::OnnxModel;
 pub use spelling::did_you_mean;
 pub use write::write_perceptron;

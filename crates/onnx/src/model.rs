@@ -1,5 +1,6 @@
 //! A loaded model.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,24 +8,26 @@ use prost::Message;
 use prost::bytes::Bytes;
 use pullback_graph::{Network, Tensor};
 
-use crate::data::{bytes_to_decode, decoded_width};
-use crate::error::ensure;
+use crate::data::{Kind, bytes_to_decode, decoded_width};
+use crate::error::{demand, ensure};
 use crate::external::DataFiles;
 use crate::inputs::Inputs;
 use crate::layers::{LayerInfo, Layers};
 use crate::lower::Lowering;
 use crate::program::{Program, Slot, Source};
 use crate::proto::ModelProto;
+use crate::varied::Varied;
 use crate::{Error, Result};
 
 /// Protobuf's own limit. Larger models keep their weights in data files.
 const MAX_FILE_BYTES: u64 = 1 << 31;
 
-/// An ONNX model, with the choice of the input that varies. Clones share the weights.
+/// An ONNX model, with the choice of what varies. Clones share the weights.
 #[derive(Debug, Clone)]
 pub struct OnnxModel {
     program: Arc<Program>,
     inputs: Arc<Inputs>,
+    varied: Varied,
     layers: Arc<Layers>,
 }
 
@@ -75,23 +78,84 @@ impl OnnxModel {
 
     fn new(program: Arc<Program>, inputs: Inputs) -> Result<Self> {
         inputs.check(&program)?;
-        let input = inputs.varied(&program)?.slot;
-        let layers = match &inputs.layers {
-            Some(list) => Layers::declared(&program, input, list)?,
-            None => Layers::new(&program, input)?,
-        };
-        Ok(Self { program, inputs: Arc::new(inputs), layers: Arc::new(layers) })
+        let (varied, layers) = Varied::with_layers(&program, &inputs)?;
+        Ok(Self { program, inputs: Arc::new(inputs), varied, layers: Arc::new(layers) })
     }
 
-    /// Chooses the input that varies, by default the first floating-point one that is not fixed,
-    /// and gives values to others. A value may leave out the batch axis, or be one number.
+    /// Chooses what varies, and gives values to other inputs. Earlier choices hold where these say
+    /// nothing else. A value may leave out the batch axis, or be one number.
+    ///
+    /// What varies is an input, by default the first floating-point one that is not fixed, or a
+    /// layer, or a part of one such as `blocks.5[-1]`.
     pub fn with_inputs(
         &self,
         varied: Option<&str>,
         fixed: impl IntoIterator<Item = (String, Tensor)>,
     ) -> Result<Self> {
-        let (varied, fixed) = (varied.map(String::from), fixed.into_iter().collect());
-        Self::new(self.program.clone(), Inputs { varied, fixed, ..Inputs::clone(&self.inputs) })
+        let mut inputs = Inputs::clone(&self.inputs);
+        inputs.fixed.retain(|name, _| Some(name.as_str()) != varied);
+        inputs.fixed.extend(fixed);
+        let earlier = inputs.varied.take().filter(|name| !inputs.fixed.contains_key(name));
+        inputs.varied = varied.map(String::from).or(earlier);
+        inputs.is_at_rest &= varied.is_none();
+        Self::new(self.program.clone(), inputs)
+    }
+
+    /// The model on its fixed inputs alone. Its graph has an input that nothing reads.
+    pub fn at_rest(&self) -> Result<Self> {
+        let inputs = Inputs { varied: None, is_at_rest: true, ..Inputs::clone(&self.inputs) };
+        Self::new(self.program.clone(), inputs)
+    }
+
+    /// The names of the model's inputs.
+    pub fn input_names(&self) -> Vec<String> {
+        self.program.inputs.iter().map(|port| port.info.name.clone()).collect()
+    }
+
+    /// The name of the input that varies as a whole, if one does.
+    pub fn varied_input(&self) -> Option<&str> {
+        let Varied::Input(port) = self.varied else { return None };
+        Some(&self.program.inputs[port].info.name)
+    }
+
+    /// Whether part of the model may run on inputs that do not vary.
+    pub fn has_fixed_inputs(&self) -> bool {
+        !self.inputs.fixed.is_empty()
+    }
+
+    /// The model with new values for some weights, by the names of their initializers.
+    pub fn with_weights(&self, new: impl IntoIterator<Item = (String, Tensor)>) -> Result<Self> {
+        let mut program = Program::clone(&self.program);
+        for (name, value) in new {
+            let (weight, kind) = program.weight_mut(&name)?;
+            let (expected, given) = (weight.shape(), value.shape());
+            demand!(
+                expected == given,
+                "the weight {name:?} has the shape {expected:?}, and was given {given:?}",
+                "convert a model of another size anew"
+            );
+            ensure!(kind.holds(&value), "the weight {name:?} takes whole numbers");
+            *weight = if weight.name().is_some() { value.named(&name) } else { value };
+        }
+        Ok(Self { program: Arc::new(program), ..self.clone() })
+    }
+
+    /// The model with some weights as named tensors of its graphs, for a runner that puts other
+    /// values in their place. [`frozen_weights`](Self::frozen_weights) lists the exceptions.
+    pub fn with_named_weights(&self, names: &[String]) -> Result<Self> {
+        let mut program = Program::clone(&self.program);
+        for name in names {
+            if let (weight, Kind::Real) = program.weight_mut(name)? {
+                *weight = weight.clone().named(name);
+            }
+        }
+        Ok(Self { program: Arc::new(program), ..self.clone() })
+    }
+
+    /// The weights whose values are built into the graph of some layers: the named ones that decide
+    /// a shape, an index or an exponent, and all that hold whole numbers.
+    pub fn frozen_weights(&self, sample_shape: &[usize], layers: &[String]) -> Result<Vec<String>> {
+        Ok(self.lowered(sample_shape, layers)?.1.into_iter().collect())
     }
 
     /// The model with its whole input as one sample, for a graph that has no batch axis.
@@ -102,7 +166,17 @@ impl OnnxModel {
 
     /// The shape of one sample. `None` is a symbolic axis.
     pub fn input_shape(&self) -> Vec<Option<usize>> {
-        self.inputs.sample_shape(&self.program)
+        match &self.varied {
+            Varied::Input(port) => {
+                self.inputs.sample_shape(&self.program, &self.program.inputs[*port])
+            }
+            Varied::Part(slot, part) => {
+                let lowering = Lowering::new(&self.program, &self.inputs, &Varied::Nothing, &[]);
+                let shape = lowering.and_then(|lowering| lowering.part_shape(*slot, part));
+                shape.map_or(vec![None], |shape| shape.into_iter().map(Some).collect())
+            }
+            Varied::Nothing => Vec::new(),
+        }
     }
 
     /// The layers in network order, from `"input"` to `"output"`.
@@ -110,10 +184,15 @@ impl OnnxModel {
         self.layers.list()
     }
 
+    /// Every name that [`lower`](Self::lower) takes, also those that are not listed.
+    pub fn layer_names(&self) -> Vec<String> {
+        self.layers.names()
+    }
+
     /// The shape of each of [`layers`](Self::layers) for one sample, where it can be lowered.
     pub fn layer_shapes(&self, sample_shape: &[usize]) -> Vec<Option<Vec<usize>>> {
         let slots = self.layers.slots();
-        match Lowering::new(&self.program, &self.inputs, sample_shape) {
+        match Lowering::new(&self.program, &self.inputs, &self.varied, sample_shape) {
             Ok(lowering) => lowering.shapes(slots),
             Err(_) => vec![None; slots.len()],
         }
@@ -121,10 +200,17 @@ impl OnnxModel {
 
     /// The graph of some layers, for one sample. They keep the names given, in network order.
     pub fn lower(&self, sample_shape: &[usize], layers: &[String]) -> Result<Network> {
+        Ok(self.lowered(sample_shape, layers)?.0)
+    }
+
+    fn lowered(&self, shape: &[usize], layers: &[String]) -> Result<(Network, BTreeSet<String>)> {
+        if matches!(self.varied, Varied::Nothing) && !self.inputs.is_at_rest {
+            return Err(Error::NoRealInput);
+        }
         let wanted = layers.iter().map(|name| Ok((name.clone(), self.layers.find(name)?)));
         let mut wanted = wanted.collect::<Result<Vec<_>>>()?;
-        wanted.sort_by_cached_key(|&(_, slot)| self.layers.rank(slot));
-        Lowering::new(&self.program, &self.inputs, sample_shape)?.network(wanted)
+        wanted.sort_by_cached_key(|(name, slot)| self.layers.rank(name, *slot));
+        Lowering::new(&self.program, &self.inputs, &self.varied, shape)?.network(wanted)
     }
 }
 

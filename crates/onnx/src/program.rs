@@ -21,7 +21,7 @@ const MAX_WEIGHTS: f64 = (1_u64 << 33) as f64;
 /// A tensor's place in [`Program::slots`]. Slots are in network order.
 pub(crate) type SlotId = usize;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Slot {
     pub name: String,
     /// `None` for strings, complex numbers and quantised types.
@@ -35,7 +35,7 @@ impl Slot {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Source {
     Input,
     Constant(Tensor),
@@ -45,7 +45,7 @@ pub(crate) enum Source {
 }
 
 /// A node, with its tensors resolved. `None` is an omitted one.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Step {
     pub node: NodeProto,
     pub inputs: Vec<Option<SlotId>>,
@@ -77,13 +77,13 @@ impl Step {
 }
 
 /// A declared input or output.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Port {
     pub slot: SlotId,
     pub info: ValueInfoProto,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Program {
     pub opset: i64,
     pub slots: Vec<Slot>,
@@ -170,6 +170,33 @@ impl Program {
         };
         let opset = OperatorSetIdProto { domain: String::new(), version: self.opset };
         ModelProto { graph: Some(graph), opset_import: vec![opset], ..ModelProto::default() }
+    }
+
+    /// The constant of some name, with what its elements are.
+    pub fn weight_mut(&mut self, name: &str) -> Result<(&mut Tensor, Kind)> {
+        match self.by_name.get(name).map(|&slot| &mut self.slots[slot]) {
+            Some(Slot { source: Source::Constant(tensor), data_type, .. }) => {
+                Ok((tensor, Kind::of(*data_type)))
+            }
+            _ => Err(Error::Invalid {
+                message: format!("the model has no weight {name:?}"),
+                help: "use the names of its ONNX initializers; an exporter's optimiser merges and \
+                       renames weights, so export with `optimize=False`"
+                    .into(),
+            }),
+        }
+    }
+
+    /// For each tensor, whether its values depend on those of this one.
+    pub fn followers(&self, slot: SlotId) -> Vec<bool> {
+        let mut follows = vec![false; self.slots.len()];
+        follows[slot] = true;
+        for step in &self.steps {
+            if step.data_inputs().any(|input| follows[input]) {
+                step.outputs.iter().flatten().for_each(|&output| follows[output] = true);
+            }
+        }
+        follows
     }
 
     /// The step that makes a tensor.

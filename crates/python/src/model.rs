@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn};
+use numpy::{Element, IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pullback::Precision;
-use pullback::onnx::OnnxModel;
+use pullback::engine::{Graph, Network, Tensor};
+use pullback::onnx::{OnnxModel, Selection};
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
@@ -15,6 +16,26 @@ pub struct Model(pub pullback::Model);
 
 pub fn precision(dtype: Option<&str>) -> PyResult<Option<Precision>> {
     dtype.map(str::parse).transpose().or_raise()
+}
+
+/// A weight, in the type that it is to keep.
+#[derive(FromPyObject)]
+enum Weight<'py> {
+    Single(PyReadonlyArrayDyn<'py, f32>),
+    Double(PyReadonlyArrayDyn<'py, f64>),
+}
+
+impl Weight<'_> {
+    fn tensor(&self) -> PyResult<Tensor> {
+        fn copy<T: Element + Copy>(array: &PyReadonlyArrayDyn<T>) -> Vec<T> {
+            array.as_array().iter().copied().collect()
+        }
+        match self {
+            Self::Single(array) => Tensor::new(array.shape(), copy(array)),
+            Self::Double(array) => Tensor::new(array.shape(), copy(array)),
+        }
+        .or_raise()
+    }
 }
 
 #[pymethods]
@@ -37,6 +58,20 @@ impl Model {
         Ok(Self(pullback::Model::from_onnx(name, model)))
     }
 
+    /// The model whose one layer is its input, under some name.
+    #[staticmethod]
+    fn identity(layer: String, shape: Vec<usize>) -> PyResult<Self> {
+        let network =
+            Network { graph: Graph::new(&shape).or_raise()?, layers: vec![(layer, Graph::INPUT)] };
+        Ok(Self(pullback::Model::from_network("identity", network)))
+    }
+
+    /// The layers that some names and patterns stand for parts of.
+    #[staticmethod]
+    fn bases(names: Vec<String>, known: Vec<String>) -> PyResult<Vec<String>> {
+        Ok(Selection::all(&names, &known).or_raise()?.into_iter().map(|part| part.base).collect())
+    }
+
     fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
         py.detach(|| self.0.to_bytes()).or_raise()
     }
@@ -48,6 +83,26 @@ impl Model {
     ) -> PyResult<Self> {
         let fixed = fixed.into_iter().map(|(name, value)| (name, value.as_array().to_owned()));
         self.0.with_inputs(vary, fixed.collect()).map(Self).or_raise()
+    }
+
+    fn at_rest(&self) -> PyResult<Self> {
+        self.0.at_rest().map(Self).or_raise()
+    }
+
+    fn with_weights(&self, new: Vec<(String, Weight)>) -> PyResult<Self> {
+        let help = |_| "allow more memory".into();
+        let bytes = self.0.onnx().map_or(0.0, OnnxModel::weight_bytes);
+        pullback::ensure_memory(bytes, "a second set of weights", help).or_raise()?;
+        let new = new.into_iter().map(|(name, weight)| Ok((name, weight.tensor()?)));
+        self.0.with_weights(new.collect::<PyResult<Vec<_>>>()?).map(Self).or_raise()
+    }
+
+    fn with_named_weights(&self, names: Vec<String>) -> PyResult<Self> {
+        self.0.with_named_weights(&names).map(Self).or_raise()
+    }
+
+    fn frozen_weights(&self, shape: Vec<usize>, layers: Vec<String>) -> PyResult<Vec<String>> {
+        self.0.frozen_weights(&shape, &layers).or_raise()
     }
 
     fn unbatched(&self) -> Self {
@@ -64,10 +119,35 @@ impl Model {
         self.0.input_shape()
     }
 
+    #[getter]
+    fn input_names(&self) -> Vec<String> {
+        self.0.onnx().map(OnnxModel::input_names).unwrap_or_default()
+    }
+
+    /// Every name of a layer that can be measured, listed or not.
+    #[getter]
+    fn layer_names(&self) -> Vec<String> {
+        self.0.onnx().map(OnnxModel::layer_names).unwrap_or_default()
+    }
+
     /// Each layer's name, and whether it is measured by default.
     #[getter]
     fn layers(&self) -> Vec<(String, bool)> {
         self.0.layers().into_iter().map(|layer| (layer.name, layer.default)).collect()
+    }
+
+    fn activations<'py>(
+        &self,
+        py: Python<'py>,
+        layer: &str,
+        inputs: Vec<(String, PyReadonlyArrayDyn<f64>)>,
+        run: Run,
+    ) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+        let batches =
+            inputs.iter().map(|(_, batch)| snapshot(batch)).collect::<PyResult<Vec<_>>>()?;
+        let names = inputs.into_iter().map(|(name, _)| name);
+        let inputs = Vec::from_iter(names.zip(batches.iter().map(|batch| batch.view())));
+        Ok(run.job(py, |workers| self.0.activations(layer, &inputs, workers))?.into_pyarray(py))
     }
 
     fn run<'py>(

@@ -11,14 +11,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from pullback._errors import MissingPackageError, UnknownNameError
-from pullback._examples import Examples
-from pullback._model import Model
+from pullback import _arguments, _native
+from pullback._arguments import Array
+from pullback._conversion import Conversion, as_weight, dotted, one_of_tied
+from pullback._errors import InputError, MissingPackageError
+from pullback._examples import NOTHING, Examples, around, stored
+from pullback._nested import arrays_of, mapped
 from pullback._torch.blocks import default_layers
 from pullback._torch.check import check
 from pullback._torch.export import export
-from pullback._torch.layout import fit_input
-from pullback._torch.taps import Survey, Tapped, nearest
+from pullback._torch.parts import part_of
+from pullback._torch.taps import Survey, Tapped, converted
+from pullback._torch.varied import aim, find_layers
+from pullback._torch.weights import rewrites_weights, tensor_at
 
 _OLDEST_TORCH = "2.9"
 """Older exporters silently keep one side of a branch that depends on the input."""
@@ -26,12 +31,12 @@ _OLDEST_TORCH = "2.9"
 
 def convert(
     module: Any,
-    examples: Examples,
+    examples: Examples | None,
     layers: list[str] | None,
     vary: str | None,
     inputs: Mapping[str, Any] | None,
     every_layer: bool = True,
-) -> Model:
+) -> tuple[_native.Model, Conversion]:
     """The model of a module, with the named layers, or else with all or only the default ones."""
     if importlib.util.find_spec("onnxscript") is None:
         raise MissingPackageError.of("torch")
@@ -41,28 +46,127 @@ def convert(
             f"pip install 'torch>={_OLDEST_TORCH}'",
         )
     with _quiet():
-        tapped = Tapped(module, vary, inputs or {})
-        examples, survey = fit_input(tapped, examples)
-        live, defaults = survey.sources, default_layers(tapped.module, survey)
+        tapped = Tapped(module, inputs or {})
+        examples, survey = aim(tapped, vary, examples)
+        defaults = default_layers(tapped.module, survey)
         if layers is None:
-            wanted = set(live if every_layer else defaults)
+            wanted = set(survey.sources if every_layer else defaults)
         else:
-            bases = {name if name in live else name.rpartition("[")[0] or name for name in layers}
-            for name in bases - {"input", *live}:
-                raise _unknown(name, tapped.module, list(live))
-            wanted = bases | {"output"} if every_layer or bases <= {"input"} else bases
+            wanted = set(find_layers(layers, tapped, survey)) - {"input"}
+            wanted |= {"output"} if every_layer or not wanted else set()
             defaults = list(wanted)
-        tapped.kept = {name: source for name, source in live.items() if name in wanted}
-        points = examples.draw(_affordable_points(tapped, survey))
-        model = export(tapped, points[0][0], defaults, type(module).__name__)
-        check(model, tapped, *points)
+        varied = (tapped.part or [None])[0]
+        tapped.kept = {
+            name: source
+            for name, source in survey.sources.items()
+            if name in wanted or source == varied
+        }
+        kept, points = list(tapped.kept), examples.draw(_affordable_points(tapped, survey))
+        model, weights = export(tapped, survey, points[0][0], defaults, type(module).__name__)
+        conversion = Conversion(
+            weights=weights,
+            state=frozenset(dotted(tuple(key.split("."))) for key in tapped.module.state_dict()),
+            rewrites_weights=rewrites_weights(tapped.module),
+            layers=kept,
+            vary=vary,
+            inputs=mapped(converted(tapped.inputs, torch.float64), lambda _, x: x.numpy()),
+            examples=None if examples is NOTHING else (points[0][:3].copy(), points[1][:3].copy()),
+        )
+        return _checked(model, tapped, conversion, points), conversion
+
+
+def reweighed(model: _native.Model, conversion: Conversion, module: Any) -> _native.Model:
+    """A converted model with the weights of a module, against which it is then checked."""
+    with _quiet():
+        tapped = Tapped(module, conversion.inputs)
+        with tapped.running():
+            new = [
+                (
+                    name,
+                    as_weight(one_of_tied({dotted(x): tensor_at(tapped.module, x) for x in paths})),
+                )
+                for name, paths in conversion.weights.items()
+            ]
+        model = model.with_weights(new)
+        del new
+        examples = stored(*conversion.examples) if conversion.examples else None
+        examples, survey = aim(tapped, conversion.vary, examples)
+        find_layers(conversion.layers, tapped, survey)
+        tapped.kept = {name: survey.sources[name] for name in conversion.layers}
+        try:
+            _checked(model, tapped, conversion, examples.draw(3))
+        except InputError as error:
+            raise InputError(
+                f"with the new weights, {error.message}",
+                "more than the weights may have changed; convert the module anew",
+            ) from error
+    return model
+
+
+def activations(module: Any, layer: str, inputs: Any) -> Array:
+    """A layer's values from the module itself, so that nothing is exported."""
+    with _quiet():
+        tapped, examples = Tapped(module, {}), None
+        if isinstance(inputs, Mapping):
+            samples = [(np.zeros(1), row) for row in _rows(dict(inputs))]
+        else:
+            batch = _arguments.array("inputs", inputs)
+            examples = around(batch, getattr(inputs, "dtype", None))
+            samples = [(x, {}) for x in batch]
+        tapped.inputs = samples[0][1]
+        _, survey = aim(tapped, None, examples)
+        if examples is not None and tapped.argument is None:
+            samples = [(np.zeros(1), row) for row in _rows({tapped.first: inputs})]
+        base, *others = find_layers([layer], tapped, survey)
+        if others or base == "input":
+            raise _arguments.refusal("layer", layer, "the name of a single layer of the module")
+        tapped.kept, values = {base: survey.sources[base]}, []
+        with tapped.running():
+            for sample, row in samples:
+                tapped.inputs = converted(row, tapped.dtype)
+                values += tapped.values(sample)
+    return part_of(np.stack(values), base, layer)
+
+
+def _rows(inputs: dict[str, Any]) -> list[dict[str, Any]]:
+    """Batched arguments as batches of one."""
+    lengths = {len(x) for x in arrays_of(inputs).values() if x.ndim} or {1}
+    if len(lengths) > 1 or 0 in lengths:
+        raise InputError(
+            "the inputs are empty, or differ in the length of their first axis",
+            "give each with one sample to a row",
+        )
+
+    def row(n: int) -> Any:
+        return mapped(inputs, lambda _, x: x[n : n + 1] if x.ndim else x)
+
+    return [row(n) for n in range(lengths.pop())]
+
+
+def _checked(
+    model: _native.Model, tapped: Tapped, conversion: Conversion, points: tuple[Array, Array]
+) -> _native.Model:
+    """The model on the inputs that the module has, if it is the module at all the kept layers."""
+    arrays = arrays_of(conversion.inputs)
+    fixed = [(x, _arguments.array(x, arrays[x])) for x in model.input_names if x in arrays]
+    if tapped.argument is None:
+        model = model.with_inputs(None, fixed)
+        part, tapped.part = tapped.part, None
+        check(model.at_rest(), tapped, *NOTHING.draw(1))
+        if part is None:
+            return model
+        tapped.part, fixed = part, []
+    model = model.with_inputs(tapped.argument or conversion.vary, fixed)
+    following = set(model.layer_names)
+    tapped.kept = {name: source for name, source in tapped.kept.items() if name in following}
+    check(model, tapped, *points)
     return model
 
 
 def _affordable_points(tapped: Tapped, survey: Survey) -> int:
     """From 3 to 32, so that the check takes about as long as the export at most."""
     weights = sum(weight.numel() for weight in tapped.module.parameters())
-    units = sum(layer.numel() for layer in survey.values.values())
+    units = sum(survey.values[name].numel() for name in survey.listed)
     cost = weights + 4 * units + 10**4 * len(survey.calls)
     return int(np.clip(3 * 10**8 // cost, 3, 32))
 
@@ -88,12 +192,3 @@ def _quiet() -> Iterator[None]:
             stack.enter_context(context)
         warnings.simplefilter("ignore")
         yield
-
-
-def _unknown(name: str, module: Any, known: list[str]) -> UnknownNameError:
-    if name in dict(module.named_modules(remove_duplicate=False)):
-        return UnknownNameError(
-            f"the module {name!r} is never called, or returns no floating-point tensor",
-            "name the module that holds it, or one inside it",
-        )
-    return UnknownNameError(f"the model has no layer {name!r}", nearest(name, known))

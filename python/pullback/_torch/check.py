@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from pullback import _native
 from pullback._arguments import Array
 from pullback._errors import InputError, TooLargeError
-from pullback._model import Model
 from pullback._torch.taps import Tapped
 
 _STEP = 1e-7
@@ -29,7 +29,7 @@ class _Layer:
     slopes: Array | None
 
 
-def check(model: Model, tapped: Tapped, inputs: Array, directions: Array) -> None:
+def check(model: _native.Model, tapped: Tapped, inputs: Array, directions: Array) -> None:
     """Refuses a model that is not the module.
 
     A difference may be the module's own rounding, or a `detach` that changes only its gradients.
@@ -69,12 +69,14 @@ def _by_layer(points: list[list[Array]]) -> list[Array]:
     return [np.concatenate([np.ravel(y)[None] for y in layer]) for layer in zip(*points)]
 
 
-def _of_model(model: Model, names: list[str], inputs: Array, directions: Array) -> list[_Layer]:
+def _of_model(
+    model: _native.Model, names: list[str], inputs: Array, directions: Array
+) -> list[_Layer]:
     try:
         batch = np.concatenate([inputs, inputs + _STEP * directions])
-        found = dict(model._native.run(batch, names, "float64", (None, None)))
+        found = dict(model.run(batch, names, "float64", (None, None)))
     except TooLargeError:
-        found = dict(model._native.run(inputs, names, None, (None, None)))
+        found = dict(model.run(inputs, names, None, (None, None)))
         return [_Layer(_rows(found[name]), None) for name in names]
     return [_differenced(*np.split(_rows(found[name]), 2)) for name in names]
 
@@ -118,7 +120,8 @@ def _excess(ours: list[_Layer], theirs: list[_Layer], tolerance: float) -> Array
         size, spread = np.abs(_finite(b.values)).max(axis=1), np.ptp(_finite(b.values), axis=0)
         # Rounding the input, or a constant, moves a value in proportion to its slope.
         steepest = 0 if a.slopes is None else np.abs(_finite(a.slopes)).max(axis=1)
-        allowed = tolerance * size.clip(max=spread.max()) + 1e-6 * size.max() + 2e-7 * steepest
+        scale = size.clip(max=spread.max()) if len(size) > 1 else size
+        allowed = tolerance * scale + 1e-6 * size.max() + 2e-7 * steepest
         is_same = (a.values == b.values) | np.isnan(a.values) & np.isnan(b.values)
         error = np.where(is_same, 0, np.abs(a.values - b.values)).max(axis=1)
         of_values[:] = np.where(error == 0, 0, np.nan_to_num(error / allowed, nan=np.inf))

@@ -2,46 +2,126 @@
 
 import tempfile
 import traceback
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from pullback import _native
 from pullback._arguments import Array
+from pullback._conversion import Path as TensorPath
+from pullback._conversion import dotted
 from pullback._errors import InputError
-from pullback._model import Model
-from pullback._torch.taps import Tapped
+from pullback._nested import arrays_of
+from pullback._torch.taps import INPUT, Source, Survey, Tapped
+from pullback._torch.weights import held_tensors, tensor_at
+
+_SCOPES = "pkg.torch.onnx.name_scopes"
 
 
-def export(tapped: Tapped, sample: Array, defaults: list[str], name: str) -> Model:
-    """The model whose layers are the input and those that `tapped` keeps."""
-    tensors = [f"pullback_layer_{n}" for n in range(len(tapped.kept))]
-    marks = ["*" if layer in defaults else "-" for layer in tapped.kept]
-    lines = map(" ".join, zip(tensors, marks, tapped.kept))
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.onnx")
-        with tapped.running():
-            _pin_hooks(tapped.module)
-            try:
-                # The optimiser would delete small epsilons.
-                program = torch.onnx.export(
-                    tapped,
-                    (tapped.example(sample),),
-                    input_names=["pullback_input"],
-                    output_names=tensors,
-                    dynamo=True,
-                    optimize=False,
-                    verbose=False,
-                )
-            except Exception as error:
-                raise _explained(error, tapped.module) from error
-            layers = "\n".join(["pullback_input * input", *lines])
-            program.model.metadata_props["pullback.layers"] = layers
-            program.save(path, external_data=True)
-            del program
-        return Model(_native.Model.load(str(path), name))
+def export(
+    tapped: Tapped, survey: Survey, sample: Array, defaults: list[str], title: str
+) -> tuple[_native.Model, dict[str, list[TensorPath]]]:
+    """The model of the layers that `tapped` keeps, and where the module holds each of its weights.
+
+    Its inputs are the argument that varies, if one does, and the tensors among the others.
+    """
+    kept = tapped.kept
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        stack.enter_context(tapped.running())
+        for setting in ("kept", "forks", "part"):
+            stack.callback(setattr, tapped, setting, getattr(tapped, setting))
+        # A tensor is exported once, however many names it has.
+        one_name = {source: name for name, source in kept.items()}
+        tapped.part, tapped.kept = None, {name: source for source, name in one_name.items()}
+        tapped.forks = _forks(tapped, survey, sample)
+        _pin_hooks(tapped.module)
+        given = arrays_of(tapped.inputs)
+        try:
+            program = _traced(tapped, sample, given)
+        except InputError:
+            # The module may branch on another input, which must then stay as it is.
+            if not given or tapped.argument is None:
+                raise
+            program = _traced(tapped, sample, {})
+
+        model = program.model
+        tensors, lines = dict(zip(tapped.kept.values(), model.graph.outputs)), []
+        for name, source in kept.items():
+            fork = _fork(tensors[source]) if source in tapped.forks else None
+            mark = "*" if name in defaults else "." if source.key == INPUT else "-"
+            lines.append(f"{(fork or tensors[source]).name} {mark}{'!' * (not fork)} {name}")
+        model.metadata_props["pullback.layers"] = "\n".join(lines)
+        weights, path = _weights(model, tapped.module), Path(folder, "model.onnx")
+        program.save(path, external_data=True)
+        del program, model, tensors, fork
+        stack.close()
+        return _native.Model.load(str(path), title), weights
+
+
+def _forks(tapped: Tapped, survey: Survey, sample: Array) -> set[Source]:
+    """The layers that the module can go on with a copy of, which can then be replaced.
+
+    That is all of them, unless it changes one in place and reads it by another name.
+    """
+    plain, kept = tapped.values(sample), set(tapped.kept.values())
+    for tapped.forks in (kept, kept - survey.changed):
+        with suppress(InputError):
+            if all(np.array_equal(a, b, True) for a, b in zip(plain, tapped.values(sample))):
+                return set(tapped.forks)
+    return set()
+
+
+def _fork(output: Any) -> Any:
+    """The copy that the module went on with, of which an output is a copy in turn."""
+    tap = output.producer()
+    fork = tap.inputs[0].producer() if tap and tap.op_type == "Identity" else None
+    return tap.inputs[0] if fork and fork.op_type == "Identity" else None
+
+
+def _traced(tapped: Tapped, sample: Array, given: dict[str, Any]) -> Any:
+    """The ONNX program, with inputs that have the names of the arguments."""
+    try:
+        # The optimiser would delete small epsilons.
+        arguments = (tapped.example(sample), *given.values())
+        program = torch.onnx.export(tapped, arguments, dynamo=True, optimize=False, verbose=False)
+    except Exception as error:
+        raise _explained(error, tapped.module) from error
+    graph, names = program.model.graph, [tapped.argument, *given]
+    for node in graph:
+        # All else in a node's notes is for debugging, and much larger than the node.
+        scopes = node.metadata_props.get(_SCOPES, "")
+        node.metadata_props.clear()
+        node.metadata_props[_SCOPES] = scopes.replace("'module', ", "", 1).replace("'module.", "'")
+        for value in node.outputs:
+            value.name = f"{value.name}:" if value.name in names else value.name
+    for value, name in zip(graph.inputs, names):
+        value.name = name
+    if tapped.argument is None:
+        graph.inputs.pop(0)
+    return program
+
+
+def _weights(model: Any, module: Any) -> dict[str, list[TensorPath]]:
+    """The paths of each initializer that is a tensor of the module."""
+    paths, by_name = defaultdict[int, list[TensorPath]](list), {}
+    for path, tensor in held_tensors(module):
+        # While the module is borrowed, no two of its tensors share memory.
+        if tensor.layout == torch.strided and tensor.numel() > 0:
+            paths[tensor.data_ptr()].append(path)
+            by_name[f"module.{dotted(path)}"] = tensor
+    weights = {}
+    for name, value in model.graph.initializers.items():
+        tensor = by_name.get(name, getattr(value.const_value, "raw", None))
+        found = paths.get(tensor.data_ptr()) if isinstance(tensor, torch.Tensor) else None
+        # A view that the module makes of a tensor starts at the same address.
+        if found and tensor_at(module, found[0]).is_set_to(tensor):
+            weights[name] = found
+    return weights
 
 
 def _pin_hooks(module: Any) -> None:

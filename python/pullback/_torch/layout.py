@@ -9,6 +9,7 @@ import torch
 from pullback._arguments import Array
 from pullback._errors import InputError
 from pullback._examples import Examples
+from pullback._nested import arrays_of
 from pullback._torch.taps import Survey, Tapped
 
 
@@ -17,8 +18,9 @@ def fit_input(tapped: Tapped, examples: Examples) -> tuple[Examples, Survey]:
     weights = [*tapped.module.parameters(), *tapped.module.buffers()]
     dtypes = [weight.dtype for weight in weights if weight.is_floating_point()]
     if not dtypes:
-        is_real = isinstance(examples.dtype, torch.dtype) and examples.dtype.is_floating_point
-        dtypes = [examples.dtype] * is_real + [torch.float64, torch.float32]
+        given = [examples.dtype, *(x.dtype for x in arrays_of(tapped.inputs).values())]
+        dtypes = [x for x in given if isinstance(x, torch.dtype) and x.is_floating_point]
+        dtypes += [torch.float64, torch.float32]
     layouts = [examples, examples.channels_last()] if examples.is_picture else [examples]
     failures = []
     for layout, tapped.dtype in product(layouts, dict.fromkeys(dtypes)):

@@ -3,6 +3,7 @@
 A copy would not do: hooks find their module by its identity, and share objects with it.
 """
 
+import re
 import sys
 import threading
 from collections import deque
@@ -16,6 +17,7 @@ import torch
 
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "pullback"}
 """Packages whose objects keep their own house, such as locks, loggers and registries."""
+_ACCELERATOR = re.compile(r"(cuda|mps|xpu)(:\d+)?")
 _ONE_AT_A_TIME = threading.RLock()
 
 
@@ -64,14 +66,18 @@ def _put_back(thing: Any, contents: list[Any]) -> None:
         (thing.update if isinstance(thing, set) else thing.extend)(contents)
 
 
+def is_open(thing: Any) -> bool:
+    """Whether an object's attributes are the user's data."""
+    is_data = not isinstance(thing, type | ModuleType | FunctionType | torch.Tensor)
+    is_known = isinstance(thing, torch.nn.Module | SimpleNamespace) or _is_the_users(type(thing))
+    return is_data and is_known and hasattr(thing, "__dict__")
+
+
 def _parts(thing: Any) -> list[Any]:
     """The data that an object leads to."""
     if isinstance(thing, tuple):
         return list(thing)
-    is_data = not isinstance(thing, type | ModuleType | FunctionType | torch.Tensor)
-    is_open = isinstance(thing, torch.nn.Module | SimpleNamespace) or _is_the_users(type(thing))
-    attributes = [vars(thing)] if is_data and is_open and hasattr(thing, "__dict__") else []
-    return (_contents(thing) or []) + attributes
+    return (_contents(thing) or []) + ([vars(thing)] if is_open(thing) else [])
 
 
 def _parts_and_code(thing: Any) -> list[Any]:
@@ -116,6 +122,13 @@ def _reset(tensor: Any, data: Any, requires_grad: bool) -> None:
             tensor.requires_grad = requires_grad
 
 
+def _on_the_cpu(value: Any) -> Any:
+    """A device that a module remembers, as in `self.device = "cuda"`, becomes the CPU."""
+    if isinstance(value, torch.device) and value.type not in ("cpu", "meta"):
+        return torch.device("cpu")
+    return "cpu" if isinstance(value, str) and _ACCELERATOR.fullmatch(value) else value
+
+
 @contextmanager
 def borrowed(root: Any) -> Iterator[Callable[[Any], None]]:
     """Lets `root` work on CPU copies of its tensors, and then restores it and its hooks' variables.
@@ -131,10 +144,20 @@ def borrowed(root: Any) -> Iterator[Callable[[Any], None]]:
             _convert(tensor, dtype=torch.promote_types(tensor.dtype, dtype))
 
     with _ONE_AT_A_TIME, ExitStack() as undo:
-        for thing in _reachable(root, _parts_and_code):
+        things = _reachable(root, _parts_and_code)
+        for thing in things:
             if (contents := _contents(thing)) is not None:
                 undo.callback(_put_back, thing, contents)
-        for tensor in tensors():
+        for thing in things:
+            if isinstance(thing, CellType | _Global) and (contents := _contents(thing)):
+                _put_back(thing, [_on_the_cpu(contents[0])])
+            elif is_open(thing) and type(attributes := vars(thing)) is dict:
+                attributes.update({name: _on_the_cpu(x) for name, x in attributes.items()})
+        # What a hook holds, such as a steering vector, is copied only to bring it to the CPU.
+        far = [x for x in things if isinstance(x, torch.Tensor) and not (x.is_cpu or x.is_meta)]
+        for tensor in {id(tensor): tensor for tensor in tensors() + far}.values():
             undo.callback(_reset, tensor, tensor.data, tensor.requires_grad)
             _convert(tensor, device="cpu", copy=True)
+        if torch.get_default_device().type != "cpu":
+            undo.enter_context(torch.device("cpu"))
         yield widen

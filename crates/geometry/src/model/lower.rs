@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use pullback_graph::{Graph, Network, Op, Precision, Tensor};
-use pullback_onnx::is_plain_reshape;
+use pullback_onnx::{Selection, is_plain_reshape};
 
-use super::selection::Selection;
+use super::settle::settled;
 use super::{Model, Source};
 use crate::{Error, Result, ensure};
 
@@ -24,23 +24,11 @@ impl Model {
         input_shape: &[usize],
         names: &[String],
     ) -> Result<(Network, usize)> {
-        let is_whole = |name: &str| {
-            !name.ends_with(']') || self.layers().iter().any(|layer| layer.name == name)
-        };
-        let selections: Vec<_> = names
-            .iter()
-            .map(
-                |name| if is_whole(name) { Selection::whole(name) } else { Selection::parse(name) },
-            )
-            .collect();
-        let mut seen = HashSet::new();
-        let bases: Vec<_> = selections
-            .iter()
-            .map(|selection| selection.base)
-            .filter(|base| seen.insert(*base))
-            .map(String::from)
-            .collect();
+        let (selections, bases) = self.selections(names)?;
         let Network { mut graph, layers: bases } = match &self.source {
+            Source::Onnx(model) if model.has_fixed_inputs() => {
+                settled(model.lower(input_shape, &bases)?)?
+            }
             Source::Onnx(model) => model.lower(input_shape, &bases)?,
             Source::Network(network) => whole_layers(network, input_shape, &bases)?,
         };
@@ -48,12 +36,24 @@ impl Model {
         let (mut layers, mut last, mut seen) = (Vec::new(), 0, HashSet::new());
         for (base, node) in &bases {
             last = layers.len();
-            for selection in selections.iter().filter(|selection| selection.base == base) {
+            for selection in selections.iter().filter(|selection| selection.base == *base) {
                 let parts = selection.apply(&mut graph, *node)?;
                 layers.extend(parts.into_iter().filter(|(name, _)| seen.insert(name.clone())));
             }
         }
         Ok((Network { graph, layers }, last))
+    }
+
+    /// What some names and patterns stand for, and the layers that those are parts of.
+    pub(super) fn selections(&self, names: &[String]) -> Result<(Vec<Selection>, Vec<String>)> {
+        let known = match &self.source {
+            Source::Onnx(model) => model.layer_names(),
+            Source::Network(network) => network.layers.iter().map(|x| x.0.clone()).collect(),
+        };
+        let (selections, mut seen) = (Selection::all(names, &known)?, HashSet::new());
+        let bases = selections.iter().map(|selection| selection.base.clone());
+        let bases = bases.filter(|base| seen.insert(base.clone())).collect();
+        Ok((selections, bases))
     }
 }
 

@@ -3,7 +3,8 @@
 mod ambient;
 mod lower;
 mod run;
-mod selection;
+mod settle;
+mod weights;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -191,8 +192,12 @@ impl Model {
         Self { name: name.into(), ..self }
     }
 
-    /// Chooses the input that the manifold varies, by default the first floating-point one, and
-    /// fixes others, such as masks. A value may leave out the batch axis, or be a single number.
+    /// Chooses what the manifold varies, and fixes other inputs, such as masks or token ids. Earlier
+    /// choices hold where these say nothing else. A value may leave out the batch axis, or be a
+    /// single number.
+    ///
+    /// What varies is an input, by default the first floating-point one that is not fixed, or a
+    /// layer, or a part of one such as `blocks.5[-1]`. It is then the layer `"input"`.
     pub fn with_inputs(
         &self,
         vary: Option<&str>,
@@ -201,17 +206,26 @@ impl Model {
         if vary.is_none() && fixed.is_empty() {
             return Ok(self.clone());
         }
-        let Source::Onnx(model) = &self.source else {
-            return Err(Error::invalid(
-                format!("{} has only one input", self.name),
-                "name no inputs",
-            ));
-        };
+        let model = self.imported("inputs")?;
         let tensor = |(name, value): (String, ArrayD<f64>)| {
             Ok((name, Tensor::new(value.shape(), value.iter().copied().collect::<Vec<_>>())?))
         };
         let fixed = fixed.into_iter().map(tensor).collect::<Result<Vec<_>>>()?;
         Ok(Self::from_onnx(&self.name, model.with_inputs(vary, fixed)?))
+    }
+
+    /// The model on its fixed inputs alone. Its graph takes an input of any shape, and ignores it.
+    pub fn at_rest(&self) -> Result<Self> {
+        Ok(Self::from_onnx(&self.name, self.imported("inputs")?.at_rest()?))
+    }
+
+    fn imported(&self, what: &str) -> Result<&OnnxModel> {
+        self.onnx().ok_or_else(|| {
+            Error::invalid(
+                format!("{} was built as a graph, and its {what} have no names", self.name),
+                "save it as an ONNX file, and load that",
+            )
+        })
     }
 
     /// The model with its whole input as one sample, for a graph that has no batch axis.

@@ -1,12 +1,12 @@
 //! Running a model on ordinary inputs.
 
-use ndarray::{ArrayD, ArrayViewD};
+use ndarray::{ArrayD, ArrayViewD, Axis, stack};
 use pullback_cpu::{Program, zeros};
 use pullback_graph::{Graph, Precision, Streams};
 
 use super::{Model, default_precision};
 use crate::resources::{ensure_memory, ensure_weights_fit};
-use crate::{Result, Workers, ensure};
+use crate::{Error, Result, Workers, ensure};
 
 impl Model {
     /// The values of a layer for a batch of inputs along the first axis.
@@ -20,6 +20,42 @@ impl Model {
         let mut layers = self.run_layers(batch, &[layer.into()], dtype, workers)?;
         ensure!(layers.len() == 1, "{layer:?} names several layers", "name one");
         Ok(layers.remove(0).1)
+    }
+
+    /// The values of a layer for a batch of each of some inputs, which may hold token ids. A single
+    /// number holds for the whole batch. Inputs that are not named keep their fixed values.
+    pub fn activations(
+        &self,
+        layer: &str,
+        inputs: &[(String, ArrayViewD<f64>)],
+        workers: &mut Workers,
+    ) -> Result<ArrayD<f64>> {
+        let mut lengths = inputs.iter().filter_map(|(_, batch)| batch.shape().first().copied());
+        let count = lengths.next().unwrap_or(1);
+        ensure!(
+            count > 0 && lengths.all(|len| len == count),
+            "the inputs are empty, or differ in the length of their first axis",
+            "give each with one sample to a row"
+        );
+        if let ([(name, batch)], Some(model)) = (inputs, self.onnx())
+            && model.varied_input() == Some(name)
+        {
+            return self.run(batch.view(), layer, None, workers);
+        }
+        // Whole numbers decide a graph's shape, so each sample has its own.
+        let (nothing, mut rows) = (ArrayD::zeros(vec![1, 1]), Vec::<ArrayD<f64>>::new());
+        for row in 0..count {
+            let sample = |(name, batch): &(String, ArrayViewD<f64>)| match batch.ndim() {
+                0 => (name.clone(), batch.to_owned()),
+                _ => (name.clone(), batch.index_axis(Axis(0), row).to_owned()),
+            };
+            let model = self.at_rest()?.with_inputs(None, inputs.iter().map(sample).collect())?;
+            let values = model.run(nothing.view(), layer, Some(Precision::Float64), workers)?;
+            rows.push(values.remove_axis(Axis(0)));
+        }
+        stack(Axis(0), &Vec::from_iter(rows.iter().map(|row| row.view()))).map_err(|_| {
+            Error::invalid(format!("{layer:?} has another shape for each sample"), "give one")
+        })
     }
 
     /// The values of several layers in one pass, each with its name, in network order.

@@ -154,10 +154,6 @@ impl Builder {
         if self.place(x).is_some_and(|place| place.axis != 0) {
             return Err(self.mixed());
         }
-        if !self.varies(x) && !self.varies(weights) {
-            // The kernel takes its weights as finished numbers, also when the image is a constant.
-            self.values(weights)?;
-        }
         let node = self.graph.conv(self.node(x), self.node(weights), how)?;
         self.push(node, self.place(x))
     }

@@ -44,6 +44,26 @@ impl Builder {
         self.tensor(&[rows, columns], (0..rows * columns).map(at).collect())
     }
 
+    /// Whether a term is a constant that lowering is free to compute. One that follows from a named
+    /// weight is not, since that may change. Nor is one behind a product, which may be a whole
+    /// network that runs on fixed inputs.
+    pub fn is_known(&self, x: Id) -> bool {
+        !self.varies(x) && !self.opaque.0.contains(&self.node(x))
+    }
+
+    pub(super) fn note_opaque(&mut self) {
+        let (opaque, seen) = &mut self.opaque;
+        let new = Vec::from_iter(self.graph.nodes().rev().take(self.graph.nodes().len() - *seen));
+        *seen += new.len();
+        for (id, node) in new.into_iter().rev().filter(|(_, node)| !node.varies) {
+            let is_source =
+                weight_name(node).is_some() || matches!(node.op, Op::MatMul | Op::Conv(_));
+            if is_source || node.operands.iter().any(|operand| opaque.contains(operand)) {
+                opaque.insert(id);
+            }
+        }
+    }
+
     /// The elements of a term that must not depend on the input.
     pub fn values(&mut self, x: Id) -> Result<Vec<f64>> {
         ensure!(!self.varies(x), "a shape, an index or a setting depends on the input");
@@ -52,6 +72,11 @@ impl Builder {
             return Ok(Vec::new());
         }
         self.spend(self.size(x))?;
+        if !self.is_known(x) {
+            let ancestors = self.graph.ancestors(&[node]);
+            let names = ancestors.into_iter().filter_map(|id| weight_name(&self.graph[id]));
+            self.read_weights.extend(names.map(String::from));
+        }
         if let Op::Constant(tensor) = &self.graph[self.graph.before_reshapes(node)].op {
             return Ok(tensor.to_vec());
         }
@@ -62,13 +87,17 @@ impl Builder {
         )?;
         let value = self.graph.constant_value(node)?;
         let values = value.to_vec();
-        self.terms[x.0].node = self.graph.constant(value)?;
+        if self.is_known(x) {
+            self.terms[x.0].node = self.graph.constant(value)?;
+        }
         Ok(values)
     }
 
     /// The elements as integers. The largest int64, which ends an open slice, comes back as it was.
     pub fn integers(&mut self, x: Id) -> Result<Vec<i64>> {
-        Ok(self.values(x)?.into_iter().map(|value| value as i64).collect())
+        let values = self.values(x)?;
+        ensure!(values.iter().all(|value| value.is_finite()), "an integer is undefined");
+        Ok(values.into_iter().map(|value| value as i64).collect())
     }
 
     /// The one element of a constant.
@@ -103,12 +132,20 @@ impl Builder {
     }
 }
 
+fn weight_name(node: &Node) -> Option<&str> {
+    match &node.op {
+        Op::Constant(tensor) => tensor.name(),
+        _ => None,
+    }
+}
+
 /// The value of a node that is one constant number, and plain to compute.
 pub(super) fn as_number(graph: &Graph, node: NodeId) -> Option<f64> {
     fn is_plain(graph: &Graph, node: NodeId, depth: usize) -> bool {
         let node = &graph[node];
         let operands_are = || node.operands.iter().all(|&id| is_plain(graph, id, depth - 1));
-        depth > 0 && node.size() <= 16 && node.operands.len() <= 3 && operands_are()
+        let is_small = node.size() <= 16 && node.operands.len() <= 3;
+        depth > 0 && is_small && weight_name(node).is_none() && operands_are()
     }
     if graph[node].varies || graph[node].size() != 1 || !is_plain(graph, node, MAX_SCALAR_DEPTH) {
         return None;

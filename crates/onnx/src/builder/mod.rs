@@ -9,10 +9,12 @@ mod constants;
 mod layout;
 mod patterns;
 
+use std::collections::{BTreeSet, HashSet};
+
 use pullback_graph::{Graph, NodeId};
 
 use crate::error::ensure;
-use crate::{Error, Result};
+use crate::{Error, Result, Selection, is_plain_reshape};
 
 /// The most axes that a tensor may have.
 const MAX_RANK: usize = 16;
@@ -44,13 +46,24 @@ pub(crate) struct Builder {
     terms: Vec<Term>,
     batch: usize,
     work: usize,
+    /// The constants that lowering leaves to the graph, and how many nodes were looked at for them.
+    opaque: (HashSet<NodeId>, usize),
+    /// The named weights that lowering had to read all the same.
+    read_weights: BTreeSet<String>,
 }
 
 impl Builder {
     /// A graph whose input has the shape `sample`, and the model's input of the shape `whole`.
     pub fn new(sample: &[usize], whole: &[usize], batch_axis: Option<usize>) -> Result<(Self, Id)> {
         let batch = batch_axis.map_or(1, |axis| whole[axis]);
-        let mut builder = Self { graph: Graph::new(sample)?, terms: Vec::new(), batch, work: 0 };
+        let mut builder = Self {
+            graph: Graph::new(sample)?,
+            terms: Vec::new(),
+            batch,
+            work: 0,
+            opaque: Default::default(),
+            read_weights: BTreeSet::new(),
+        };
         ensure!(checked_size(whole)? > 0, "the input is empty");
         let place = batch_axis.filter(|_| batch > 1).map(|axis| Place { axis, inner: 1 });
         let node = builder.graph.reshape(Graph::INPUT, &builder.reduced(whole, place))?;
@@ -74,6 +87,27 @@ impl Builder {
             shape.remove(axis);
         }
         Ok(self.graph.reshape(self.node(x), &shape)?)
+    }
+
+    pub fn part_shape(&mut self, whole: NodeId, part: &Selection) -> Result<Vec<usize>> {
+        part.part_shape(&mut self.graph, whole)
+    }
+
+    /// `x`, with the graph's input in place of a part.
+    pub fn vary(&mut self, x: Id, part: &Selection, batched: bool) -> Result<Id> {
+        let whole = self.sample(x, batched)?;
+        let (expected, given) = (self.part_shape(whole, part)?, self.graph.shape(Graph::INPUT));
+        if !is_plain_reshape(given, &expected) {
+            let (name, expected) = (part.name.clone(), format!("{expected:?}"));
+            return Err(Error::InputShape { name, expected, given: given.to_vec() });
+        }
+        let filled = part.replace(&mut self.graph, whole, Graph::INPUT)?;
+        let node = self.graph.reshape(filled, &self.shape(x))?;
+        self.push(node, None)
+    }
+
+    pub fn read_weights(&self) -> BTreeSet<String> {
+        self.read_weights.clone()
     }
 
     /// The graph with only what `outputs` need, and where they are in it.
@@ -118,6 +152,7 @@ impl Builder {
 
     fn push(&mut self, node: NodeId, place: Option<Place>) -> Result<Id> {
         ensure!(self.terms.len() < MAX_TERMS, "the model makes more than {MAX_TERMS} tensors");
+        self.note_opaque();
         let mut shape = self.graph.shape(node).to_vec();
         if let Some(place) = place {
             shape[place.axis] = shape[place.axis].saturating_mul(self.batch);

@@ -63,7 +63,7 @@ impl<'a> Flow<'a> {
         self.is_output[slot]
     }
 
-    fn is_layer(&self, slot: SlotId) -> bool {
+    pub fn is_layer(&self, slot: SlotId) -> bool {
         let is_sequence = |step: &Step| step.is(&["SplitToSequence", "SequenceConstruct"]);
         self.varies[slot]
             && self.program.slots[slot].kind() == Kind::Real

@@ -3,14 +3,20 @@
 mod defaults;
 mod flow;
 mod modules;
+mod selection;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use self::defaults::Role;
 use self::flow::Flow;
-use crate::error::{ensure, refusal};
+pub(crate) use self::modules::scopes;
+pub use self::selection::Selection;
+use crate::error::{demand, refusal};
 use crate::program::{Program, SlotId, Step};
 use crate::{Error, Result};
+
+/// Stands for the layer "input" when that is a part of a tensor, and so has no slot of its own.
+pub(crate) const VARIED_PART: SlotId = SlotId::MAX;
 
 /// A tensor that depends on the input, and can be measured.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,7 +39,10 @@ pub(crate) struct Layers {
     list: Vec<LayerInfo>,
     slots: Vec<SlotId>,
     by_name: HashMap<String, SlotId>,
-    is_declared: bool,
+    /// The names under which a tensor can be read, and not replaced.
+    read_only: HashSet<String>,
+    /// The name of the part that varies, if one does, and the tensors that depend on it.
+    followers: Option<(String, Vec<bool>)>,
 }
 
 impl Layers {
@@ -62,6 +71,14 @@ impl Layers {
             claims.chain(modules.iter().map(|module| (module.name.clone(), module.output)));
         for (name, slot) in claims.chain(flow.tensors().map(|slot| (tensor(slot), slot))) {
             layers.by_name.entry(name).or_insert(slot);
+        }
+
+        for module in &modules {
+            let Some((name, slot)) = &module.input else { continue };
+            layers.by_name.entry(name.clone()).or_insert(*slot);
+            if flow.readers[*slot].iter().any(|reader| !module.steps.contains(reader)) {
+                layers.read_only.insert(name.clone());
+            }
         }
 
         let info = |slot: SlotId, name: String, default| LayerInfo {
@@ -95,45 +112,98 @@ impl Layers {
         Ok(layers)
     }
 
-    /// The layers that a file declares, and no others. Each line of the list is a tensor, a space,
-    /// `*` for a default layer or else `-`, a space, and the layer's name.
+    /// The input, the layers that a file declares, and no others. Each line of the list has a
+    /// tensor, some marks and the layer's name, with a space between them. The marks are `*` for a
+    /// default layer, `-` for another that is listed, and `!` for one that cannot be replaced.
     pub fn declared(program: &Program, input: SlotId, list: &str) -> Result<Self> {
         let slots: HashMap<_, _> =
             program.slots.iter().map(|slot| slot.name.as_str()).zip(0..).collect();
         let mut layers = Self::default();
+        layers.declare(program, input, "*", "input");
         for line in list.lines() {
-            let &[tensor, mark, name] = &line.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+            let &[tensor, marks, name] = &line.splitn(3, ' ').collect::<Vec<_>>()[..] else {
                 return Err(refusal!("the model's list of layers has the line {line:?}"));
             };
             let slot = *slots
                 .get(tensor)
                 .ok_or_else(|| refusal!("the layer {name:?} is no tensor of the model"))?;
-            let operator = program.producer(slot).map_or("Input".into(), Step::operator);
-            layers.by_name.insert(name.into(), slot);
-            layers.add(
-                slot,
-                LayerInfo {
-                    name: name.into(),
-                    operator,
-                    tensor: tensor.into(),
-                    modules: Vec::new(),
-                    default: mark == "*",
-                },
-            );
+            layers.declare(program, slot, marks, name);
         }
-        ensure!(
-            layers.slots.first() == Some(&input),
-            "the model's list of layers does not begin with its varied input"
-        );
-        layers.is_declared = true;
         Ok(layers)
     }
 
+    fn declare(&mut self, program: &Program, slot: SlotId, marks: &str, name: &str) {
+        self.by_name.insert(name.into(), slot);
+        self.read_only.extend(marks.contains('!').then(|| name.into()));
+        if marks.contains(['*', '-']) {
+            let info = LayerInfo {
+                name: name.into(),
+                operator: program.producer(slot).map_or("Input".into(), Step::operator),
+                tensor: program.slots[slot].name.clone(),
+                modules: Vec::new(),
+                default: marks.contains('*'),
+            };
+            self.add(slot, info);
+        }
+    }
+
+    /// The layers of a model in which nothing varies.
+    pub fn without_input(mut self) -> Self {
+        self.list.remove(0);
+        self.slots.remove(0);
+        self.by_name.remove("input");
+        self
+    }
+
+    /// The layers of a model in which a part of this tensor varies. That part is the input.
+    pub fn following(mut self, program: &Program, tensor: SlotId, part: &str) -> Self {
+        let follows = program.followers(tensor);
+        let mut listed = std::mem::take(&mut self.slots).into_iter().zip(self.list.split_off(0));
+        if let Some((_, input)) = listed.next() {
+            let name = program.slots[tensor].name.clone();
+            self.add(VARIED_PART, LayerInfo { tensor: name, modules: Vec::new(), ..input });
+        }
+        for (slot, info) in listed.filter(|&(slot, _)| follows[slot]) {
+            let default = info.default && (slot != tensor || info.name == "output");
+            self.add(slot, LayerInfo { default, ..info });
+        }
+        self.by_name.insert("input".into(), VARIED_PART);
+        Self { followers: Some((part.into(), follows)), ..self }
+    }
+
+    /// The tensor of a layer that is to vary.
+    pub fn replaceable(&self, program: &Program, name: &str) -> Result<SlotId> {
+        let slot = self.find(name)?;
+        let tensor = &program.slots[slot].name;
+        let is_shared = self.read_only.contains(name);
+        demand!(
+            !is_shared || self.find(tensor).ok() != Some(slot),
+            "{name:?} cannot vary by itself, since other modules read the same tensor",
+            "to replace it for all of them, vary {tensor:?}"
+        );
+        demand!(
+            !is_shared,
+            "{name:?} cannot vary, since the module shares tensors that it changes in place",
+            "write `x = x + y` for `x += y`, and use activations with `inplace=False`"
+        );
+        Ok(slot)
+    }
+
     /// Where a layer comes in the network.
-    pub fn rank(&self, slot: SlotId) -> usize {
-        let declared =
-            self.is_declared.then(|| self.slots.iter().position(|&listed| listed == slot));
-        declared.flatten().unwrap_or(slot)
+    pub fn rank(&self, name: &str, slot: SlotId) -> impl Ord + use<> {
+        (slot != VARIED_PART, slot, self.list.iter().position(|layer| layer.name == name))
+    }
+
+    /// Every name of a layer that can be measured, listed or not, in network order.
+    pub fn names(&self) -> Vec<String> {
+        let mut names =
+            Vec::from_iter(self.by_name.iter().filter(|(_, slot)| self.follows(**slot)));
+        names.sort_by_key(|&(name, &slot)| (slot != VARIED_PART, slot, name));
+        names.into_iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    fn follows(&self, slot: SlotId) -> bool {
+        self.followers.as_ref().is_none_or(|(_, follows)| follows.get(slot) != Some(&false))
     }
 
     fn add(&mut self, slot: SlotId, info: LayerInfo) {
@@ -151,10 +221,17 @@ impl Layers {
     }
 
     pub fn find(&self, name: &str) -> Result<SlotId> {
-        self.by_name.get(name).copied().ok_or_else(|| Error::UnknownLayer {
+        let slot = self.by_name.get(name).copied().ok_or_else(|| Error::UnknownLayer {
             name: name.into(),
             guess: crate::did_you_mean(name, self.by_name.keys()),
             count: self.list.len(),
-        })
+        })?;
+        let part = self.followers.as_ref().map_or("", |(part, _)| part);
+        demand!(
+            self.follows(slot),
+            "the layer {name:?} does not depend on {part:?}, which varies",
+            "measure layers that come after it"
+        );
+        Ok(slot)
     }
 }

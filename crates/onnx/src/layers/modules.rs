@@ -18,6 +18,8 @@ pub(super) struct Module {
     /// The places of the call's steps in the flow.
     pub steps: Range<usize>,
     pub output: SlotId,
+    /// The name and the tensor of the call's first input, beside its first output.
+    pub input: Option<(String, SlotId)>,
 }
 
 pub(super) fn find(flow: &Flow) -> Vec<Module> {
@@ -45,9 +47,11 @@ pub(super) fn find(flow: &Flow) -> Vec<Module> {
         };
         let results = flow.steps[steps.clone()].iter().flat_map(|step| flow.results(step));
         let returned: Vec<_> = results.filter(leaves).filter(|_| is_whole).collect();
+        let read = flow.inputs(flow.steps[steps.start]).find(|&slot| flow.is_layer(slot));
+        let mut input = read.map(|slot| (format!("{name}:input"), slot));
         for (index, &output) in returned.iter().enumerate() {
             let name = if returned.len() == 1 { name.clone() } else { format!("{name}:{index}") };
-            modules.push(Module { name, steps: steps.clone(), output });
+            modules.push(Module { name, steps: steps.clone(), output, input: input.take() });
         }
     }
     modules
@@ -72,7 +76,7 @@ fn has_absorbed(step: &Step, path: &str) -> bool {
 }
 
 /// The paths of the modules that a step runs in, the outermost first.
-fn scopes(step: &Step) -> Option<Vec<String>> {
+pub(crate) fn scopes(step: &Step) -> Option<Vec<String>> {
     // "['', 'body', 'body.0', 'linear']": the model, its modules, and the operation.
     if let Some(list) = entry(&step.node.metadata_props, NAME_SCOPES) {
         let mut paths: Vec<_> = list.split('\'').skip(1).step_by(2).take(MAX_DEPTH).collect();

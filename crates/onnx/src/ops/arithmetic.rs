@@ -61,14 +61,16 @@ fn chain(c: &Call, b: &mut Builder, operation: Binary) -> Result<Id> {
 
 fn exact(c: &Call, b: &mut Builder, operation: Binary) -> Result<Id> {
     let result = chain(c, b, operation)?;
-    check_exact(c, b, result)?;
+    // T5 casts log 0 to an integer, in a branch that it then discards. As an index it is refused.
+    check_exact(c, b, result, |value| !value.is_finite())?;
     Ok(result)
 }
 
 /// Refuses integers that a double may have rounded.
-fn check_exact(c: &Call, b: &mut Builder, x: Id) -> Result<()> {
-    if c.kind() == Kind::Integer && !b.varies(x) {
-        let is_exact = b.values(x)?.iter().all(|value| value.abs() < 2_f64.powi(53));
+fn check_exact(c: &Call, b: &mut Builder, x: Id, is_excused: fn(f64) -> bool) -> Result<()> {
+    if c.kind() == Kind::Integer && b.is_known(x) {
+        let is_exact =
+            b.values(x)?.iter().all(|&value| value.abs() < 2_f64.powi(53) || is_excused(value));
         ensure!(is_exact, "an integer is undefined, or past the limit of 2^53");
     }
     Ok(())
@@ -78,12 +80,12 @@ fn check_exact(c: &Call, b: &mut Builder, x: Id) -> Result<()> {
 fn fold(c: &Call, b: &mut Builder, function: impl Fn(f64, f64) -> f64) -> Result<Id> {
     let round = if c.kind() == Kind::Integer { f64::trunc } else { std::convert::identity };
     let result = b.fold(c.input(0)?, c.input(1)?, |x, y| round(function(x, y)))?;
-    check_exact(c, b, result)?;
+    check_exact(c, b, result, |_| false)?;
     Ok(result)
 }
 
 fn is_small(b: &Builder, x: Id) -> bool {
-    !b.varies(x) && b.size(x) <= SMALL
+    b.is_known(x) && b.size(x) <= SMALL
 }
 
 fn should_fold(c: &Call, b: &Builder) -> Result<bool> {
@@ -160,12 +162,13 @@ fn power(c: &Call, b: &mut Builder) -> Result<Id> {
     }
     let shape = b.common_shape(base, exponent)?;
     if !b.varies(exponent) {
+        // A learnt exponent is read too: exp(p·log x) would be wrong for x ≤ 0.
         let exponents = b.values(exponent)?;
         if let Some(&first) = exponents.first().filter(|&&p| exponents.iter().all(|&q| q == p)) {
             let power = b.map(Function::Power(first), base)?;
             return b.broadcast(power, &shape);
         }
-        if b.varies(base) {
+        if !b.is_known(base) {
             return mixed_powers(b, base, exponent, exponents);
         }
         return fold(c, b, f64::powf);

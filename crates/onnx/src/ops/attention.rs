@@ -66,7 +66,7 @@ fn attention(c: &Call, b: &mut Builder) -> Result<Vec<Id>> {
     let mut added = bias(c, b, mask, [tokens, seen], past)?;
     let biased = b.add_bias(capped, added)?;
     let mut weights = b.softmax(biased, 3, Graph::softmax)?;
-    if let Some(mask) = mask.filter(|&mask| b.varies(mask)) {
+    if let Some(mask) = mask.filter(|&mask| !b.is_known(mask)) {
         // Which keys are hidden whatever the input is.
         let open = b.filled(&b.shape(mask), 1.0)?;
         added = bias(c, b, Some(open), [tokens, seen], past)?;

@@ -9,3 +9,4 @@ mod layers;
 mod sequences;
 mod sketch;
 mod spatial;
+mod weights;

@@ -11,7 +11,7 @@ from pullback._comparison import Comparison, compare
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
 from pullback._figure import Figure
 from pullback._fit import Fit, FitTest, fit
-from pullback._geometry import Geometry, load, report
+from pullback._geometry import Geometry, report
 from pullback._jet import Jet, jet
 from pullback._layer import Layer, Status, Summary
 from pullback._manifold import Interval, Manifold, Periodic
@@ -21,6 +21,8 @@ from pullback._native import VERSION
 from pullback._report import Report
 from pullback._representation import Geodesic, Representation
 from pullback._subject import activations
+from pullback._survey import Survey, load
+from pullback._surveying import survey
 from pullback._train import Checkpoint, Run, TrainingWarning, train
 
 __version__ = VERSION
@@ -47,6 +49,7 @@ __all__ = [
     "Run",
     "Status",
     "Summary",
+    "Survey",
     "TooLargeError",
     "TrainingWarning",
     "UnknownNameError",
@@ -61,6 +64,7 @@ __all__ = [
     "measure",
     "penalties",
     "report",
+    "survey",
     "tasks",
     "train",
 ]

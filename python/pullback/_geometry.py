@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike
-from pullback._figure import Figure
+from pullback._figure import Figure, options_of
 from pullback._layer import Layer
 from pullback._manifold import Interval, Manifold, Periodic, ranges_of
 from pullback._model import Model
@@ -81,26 +81,23 @@ class Geometry(Mapping[str, Layer]):
         slice: Mapping[str, float] | None = None,
         shared_colors: bool = False,
         columns: int | None = None,
+        depth: bool | None = None,
     ) -> Figure:
         """Draw the layers side by side.
 
         Args:
-            layers: The layers to show. By default all, up to 24.
+            layers: The layers to show. By default all, or 24 if each needs a panel.
             fields: The rows: "stretch", which is √tr g, "relative_stretch", "anisotropy", or any
                 field. By default stretch and curvature.
             slice: Values at which to hold coordinates fixed. Of more than two that remain, the
                 later ones are held at their middle.
             shared_colors: Whether all layers share one colour range.
             columns: The most layers side by side.
+            depth: Over a curve, whether each field is one map of layer against position. By
+                default it is for more than 12 layers.
         """
-        figure = self._native.figure(
-            _arguments.several(_arguments.text, "layers", layers),
-            _arguments.several(_arguments.text, "fields", fields),
-            _arguments.named(_arguments.number, "slice", slice),
-            bool(shared_colors),
-            None if columns is None else _arguments.count("columns", columns),
-        )
-        return Figure(figure)
+        options = options_of(layers, fields, slice, shared_colors, columns, depth)
+        return Figure(self._native.figure(options))
 
     def report(
         self,
@@ -128,11 +125,6 @@ class Geometry(Mapping[str, Layer]):
 
 def _unpickle(result: bytes) -> Geometry:
     return Geometry(_native.Geometry.from_bytes(result))
-
-
-def load(path: PathLike) -> Geometry:
-    """Read a result that `Geometry.save` or the command wrote, by its file or its folder."""
-    return Geometry(_native.Geometry.load(_arguments.path(path)))
 
 
 def report(

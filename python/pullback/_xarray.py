@@ -54,3 +54,13 @@ def to_dataset(
             variables[own(f"{field}_interval")] = ([own("layer"), own("end"), *axes, *labels], ends)
             coordinates[own("end")] = ["low", "high"]
     return xarray.Dataset(variables, coordinates, {"manifest": json.dumps(manifest)})
+
+
+def joined(results: list[xarray.Dataset]) -> xarray.Dataset:
+    """The results of a survey along a new dimension, with the manifest of each."""
+    name = "manifold"
+    while name in results[0].variables:
+        name += "_"
+    manifests = (name, [result.attrs["manifest"] for result in results])
+    whole = xarray.concat(results, name, data_vars="all", coords="minimal", compat="override")
+    return whole.drop_attrs(deep=False).assign_coords({f"{name}_manifest": manifests})

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use crate::number::{self, PLAIN};
-use crate::{Scale, Ticks};
+use crate::{Axis, Scale, Ticks};
 
 /// The least distance on the page between ticks at even steps, and between decades.
 const STEP_SPACING: f64 = 19.0;
@@ -25,6 +25,20 @@ pub(crate) struct Ruler<'a> {
     pub length: f64,
     /// The room that a label takes along the axis.
     pub extent: &'a dyn Fn(&str) -> f64,
+}
+
+impl Axis {
+    /// The place and the label of each tick along a fixed range, for a page of unknown size.
+    pub fn placed_ticks(&self, is_upright: bool) -> Vec<(f64, String)> {
+        let (scale, range) = (self.scale, self.range.unwrap_or([0.0, 1.0]));
+        let extent =
+            |label: &str| if is_upright { 4.0 } else { 4.0 * label.chars().count() as f64 };
+        let length = if matches!(self.ticks, Ticks::Named(_)) { 192.0 } else { 120.0 };
+        let [start, end] = range.map(|value| scale.forward(value));
+        let ticks = Ruler { scale, range, length, extent: &extent }.ticks(&self.ticks);
+        let place = |tick: Tick| (scale.inverse(start + tick.fraction * (end - start)), tick.label);
+        ticks.into_iter().map(place).collect()
+    }
 }
 
 impl Ruler<'_> {

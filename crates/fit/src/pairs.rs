@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
-use pullback_geometry::{Geometry, Manifold, Model, Result, Settings, Workers, measure_with};
+use pullback_geometry::{
+    Geometry, Manifold, Model, Result, Settings, Workers, measure_with, student_widening,
+};
 use pullback_graph::{Network, Precision, Tensor};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -38,9 +40,8 @@ impl Pairs<'_> {
         let tables = halves.iter().zip(influences.axis_chunks_iter(Axis(0), shares)).flat_map(
             |(half, influences)| std::iter::once(half.view()).chain(influences.into_outer_iter()),
         );
-        // Few shares say little of the noise. This is Student's 97.5% point over the normal one.
-        let inverse = 1.0 / (2 * shares - 1) as f64;
-        let widening = [1.53, 1.31, 1.44, 1.21, 1.0].iter().fold(0.0, |sum, c| sum * inverse + c);
+        // Few shares say little of the noise.
+        let widening = student_widening(2 * shares - 1);
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         rng.set_stream(1);
         let mut draw = |()| {

@@ -53,3 +53,9 @@ impl Draw for Geometry {
         Ok(figures::geometry_figure(self, options)?)
     }
 }
+
+impl<G: std::borrow::Borrow<Geometry>> Draw for Survey<G> {
+    fn figure_with(&self, options: &FigureOptions) -> Result<Figure> {
+        Ok(figures::survey_figure(self, options)?)
+    }
+}

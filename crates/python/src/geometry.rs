@@ -4,12 +4,12 @@ use std::io::Cursor;
 use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArrayDyn, ToPyArray};
-use pullback::{Draw, FigureOptions, GeometryError, ensure_memory};
+use pullback::{Draw, GeometryError, ensure_memory};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::OrRaise;
-use crate::figure::Figure;
+use crate::figure::{Figure, Options};
 use crate::manifold::{CoordinateTuple, tuples};
 use crate::watch::detached;
 
@@ -149,17 +149,8 @@ impl Geometry {
         Ok(entries)
     }
 
-    fn figure(
-        &self,
-        py: Python,
-        layers: Vec<String>,
-        fields: Vec<String>,
-        slice: Vec<(String, f64)>,
-        shared_colors: bool,
-        columns: Option<usize>,
-    ) -> PyResult<Figure> {
-        let fields = fields.iter().map(|name| name.parse().or_raise()).collect::<PyResult<_>>()?;
-        let options = FigureOptions { layers, fields, slice, shared_colors, columns };
+    fn figure(&self, py: Python, options: Options) -> PyResult<Figure> {
+        let options = options.parsed()?;
         detached(py, || self.0.figure_with(&options)).map(Figure)
     }
 }

@@ -13,8 +13,10 @@ mod graph;
 mod manifold;
 mod measure;
 mod model;
+mod panels;
 mod report;
 mod representation;
+mod survey;
 mod task;
 mod train;
 mod watch;
@@ -58,6 +60,8 @@ mod _native {
     use super::report::Report;
     #[pymodule_export]
     use super::representation::{Geodesic, Representation};
+    #[pymodule_export]
+    use super::survey::Survey;
     #[pymodule_export]
     use super::task::{Task, product_manifold};
     #[pymodule_export]

@@ -33,6 +33,9 @@ pub struct Plot {
     /// The most layers side by side
     #[arg(long, value_name = "COUNT")]
     columns: Option<usize>,
+    /// Over a curve, draw one map of layer against position [default: for more than 12 layers]
+    #[arg(long)]
+    depth: bool,
 }
 
 impl Plot {
@@ -48,6 +51,7 @@ impl Plot {
             slice: slice.collect::<Result<_>>()?,
             shared_colors: self.shared_colors,
             columns: self.columns,
+            depth: self.depth.then_some(true),
         };
         let out = self.out.unwrap_or_else(|| path.with_extension("png"));
         geometry.figure_with(&options)?.save(&out)?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Exhibit, html, packing, scales};
 use crate::geometry::panel::{color_scale, value_axis};
 use crate::geometry::quantity::Component;
-use crate::geometry::values::{Values, measured};
+use crate::geometry::values::Values;
 use crate::{Error, Quantity, Result};
 
 /// The bytes of a page beyond which the lesser fields are left out.
@@ -100,7 +100,7 @@ fn pack(geometries: &[&Geometry], component: &Component) -> Result<Value> {
         let mut layers = Vec::new();
         for layer in geometry.layers() {
             let values = Values::new(geometry, layer, component, &points)?;
-            let exact = measured(geometry, layer, component, &points)?;
+            let exact = component.measured(geometry, layer, &points)?;
             let (scale, range) = scale(std::slice::from_ref(&values));
             let pairs = exact.iter().zip(&values.numbers);
             let is_noise: Vec<_> =

@@ -1,5 +1,6 @@
 //! The figure of a measured result: a column for each layer and a row for each quantity.
 
+mod depth;
 mod doubt;
 pub(crate) mod panel;
 pub(crate) mod quantity;
@@ -7,9 +8,10 @@ pub(crate) mod range;
 pub(crate) mod section;
 pub(crate) mod values;
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use pullback_geometry::{Geometry, Layer, ensure_memory};
+use pullback_geometry::{Geometry, Layer, Survey, ensure_memory};
 use quantity::Component;
 pub use quantity::Quantity;
 use section::Section;
@@ -19,12 +21,14 @@ use crate::{Color, Error, Figure, LegendEntry, Panel, Result, Swatch};
 
 /// The most layers that are shown when none are named.
 const DEFAULT_LAYERS: usize = 24;
+/// Over a curve, more layers than this are one map by default.
+const MANY_LAYERS: usize = 12;
 const MAX_PANELS: usize = 256;
 
 /// What [`geometry_figure`] shows.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct FigureOptions {
-    /// The layers by name. With none, all of them, or 24 evenly spaced ones if there are more.
+    /// The layers by name. With none, all of them, or 24 evenly spaced ones if each needs a panel.
     pub layers: Vec<String>,
     /// The rows. With none, stretch and curvature; a curve has mean curvature instead.
     pub fields: Vec<Quantity>,
@@ -37,6 +41,9 @@ pub struct FigureOptions {
     pub shared_colors: bool,
     /// The most layers side by side. By default up to five, or six if there are many.
     pub columns: Option<usize>,
+    /// Whether each quantity over a curve is one map of layer against position. By default it is for
+    /// more than 12 layers, unless `columns` is given.
+    pub depth: Option<bool>,
 }
 
 /// Draws the layers of a result side by side.
@@ -55,10 +62,28 @@ pub struct FigureOptions {
 /// # Ok::<(), pullback_figures::Error>(())
 /// ```
 pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<Figure> {
-    let layers = chosen_layers(geometry, &options.layers)?;
+    survey_figure(&Survey::new(vec![geometry])?, options)
+}
+
+/// The same figure of the means over a survey, with their 95% intervals.
+pub fn survey_figure(
+    survey: &Survey<impl Borrow<Geometry>>,
+    options: &FigureOptions,
+) -> Result<Figure> {
+    let geometry = survey.first();
     let components = Component::all(geometry, &options.fields)?;
-    let section = Section::new(geometry, &options.slice)?;
-    let arrangement = Arrangement::new(layers.len(), components.len(), options.columns)?;
+    let mut section = Section::new(geometry, &options.slice)?;
+    section.keep_labels_shared_by(survey);
+    let is_depth = is_depth(geometry, &section, options)?;
+    let layers = chosen_layers(
+        geometry,
+        &options.layers,
+        if is_depth { usize::MAX } else { DEFAULT_LAYERS },
+    )?;
+    let arrangement = match is_depth {
+        true => Arrangement::new(1, components.len(), options.columns.or(Some(2)))?,
+        false => Arrangement::new(layers.len(), components.len(), options.columns)?,
+    };
     // Each panel keeps a number for each point, and a row is made from a few arrays more.
     let arrays = (components.len() + 1) * layers.len() + 7;
     let bytes = (arrays * size_of::<f64>()) as f64 * geometry.sampling().count() as f64;
@@ -70,49 +95,75 @@ pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<F
     }
     let (mut reasons, mut is_hatched) = (BTreeSet::new(), false);
     for (row, component) in components.iter().enumerate() {
-        let values =
-            layers.iter().map(|layer| Values::new(geometry, layer, component, &section.points));
+        let values = layers
+            .iter()
+            .map(|layer| Values::of_survey(survey, layer.name(), component, &section.points));
         let values = values.collect::<Result<Vec<_>>>()?;
-        let sharing = if options.shared_colors { layers.len() } else { 1 };
-        let groups = values.chunks(sharing);
-        let panels: Vec<_> =
-            groups.flat_map(|group| panel::draw(&section, component, group, &mut figure)).collect();
-        for (column, (mut panel, layer)) in panels.into_iter().zip(&layers).enumerate() {
-            arrangement.place(
-                &mut panel,
-                layer,
-                [column, row],
-                section.axes.len() == 2 || options.shared_colors,
-            );
+        if is_depth {
+            let mut panel = depth::draw(&section, component, &values, &mut figure);
+            panel.place = Panel::at(row / arrangement.columns, row % arrangement.columns).place;
+            panel.y.bare = panel.place.columns.start > 0;
             figure.panels.push(panel);
+        } else {
+            let groups = values.chunks(if options.shared_colors { layers.len() } else { 1 });
+            let panels: Vec<_> = groups
+                .flat_map(|group| panel::draw(&section, component, group, &mut figure))
+                .collect();
+            for (column, (mut panel, values)) in panels.into_iter().zip(&values).enumerate() {
+                let same_y = section.axes.len() == 2 || options.shared_colors;
+                arrangement.place(&mut panel, values, [column, row], same_y);
+                figure.panels.push(panel);
+            }
         }
         is_hatched |=
             values.iter().any(|values| values.intervals.is_some() && values.doubted() > 0.0);
         reasons.extend(values.iter().filter(|values| !values.is_blank()).flat_map(Values::reasons));
     }
 
-    if layers.len() > 1 {
+    if layers.len() > 1 && !is_depth {
         label_last_bars(&mut figure);
     }
     figure.legend = reasons.into_iter().map(explain).collect();
-    figure.legend.extend((is_hatched && section.axes.len() == 2).then(|| LegendEntry {
-        swatch: Swatch::Patch(Color::DOUBTFUL),
-        label: "within noise: the 95% interval includes zero, or has no end".into(),
+    figure.legend.extend((is_hatched && (is_depth || section.axes.len() == 2)).then(|| {
+        LegendEntry {
+            swatch: Swatch::Patch(Color::DOUBTFUL),
+            label: "within noise: the 95% interval includes zero, or has no end".into(),
+        }
     }));
     let all = geometry.layers().len();
     let omission = (options.layers.is_empty() && layers.len() < all).then(|| {
         format!("{} of the {all} layers are shown; name others to see them.", layers.len())
     });
-    figure.caption = section.caption.into_iter().chain(omission).collect::<Vec<_>>().join(" ");
+    let count = survey.results().len();
+    let means = (count > 1).then(|| format!("Means over {count} manifolds."));
+    figure.caption =
+        Vec::from_iter([means, section.caption, omission].into_iter().flatten()).join(" ");
     Ok(figure)
 }
 
-fn chosen_layers<'a>(geometry: &'a Geometry, names: &[String]) -> Result<Vec<&'a Layer>> {
+fn is_depth(geometry: &Geometry, section: &Section, options: &FigureOptions) -> Result<bool> {
+    let layers =
+        if options.layers.is_empty() { geometry.layers().len() } else { options.layers.len() };
+    match (section.axes.len(), options.depth) {
+        (1, depth) => Ok(depth.unwrap_or(layers > MANY_LAYERS && options.columns.is_none())),
+        (_, Some(true)) => Err(Error::invalid(
+            "a map of layer against position needs a curve",
+            "hold all coordinates but one fixed with a slice",
+        )),
+        _ => Ok(false),
+    }
+}
+
+fn chosen_layers<'a>(
+    geometry: &'a Geometry,
+    names: &[String],
+    most: usize,
+) -> Result<Vec<&'a Layer>> {
     let all = geometry.layers();
     if !names.is_empty() {
         return names.iter().map(|name| Ok(geometry.layer(name)?)).collect();
     }
-    let count = all.len().min(DEFAULT_LAYERS);
+    let count = all.len().min(most);
     Ok((0..count).map(|n| &all[n * (all.len() - 1) / (count - 1).max(1)]).collect())
 }
 
@@ -167,7 +218,7 @@ impl Arrangement {
     fn place(
         &self,
         panel: &mut Panel,
-        layer: &Layer,
+        values: &Values,
         [index, component]: [usize; 2],
         same_y: bool,
     ) {
@@ -184,11 +235,9 @@ impl Arrangement {
             panel.y.bare = same_y;
         }
         if alone || component == 0 {
-            panel.title = layer.name().into();
+            panel.title = values.layer.name().into();
         }
-        if let Some(advice) =
-            layer.resolution().and_then(|resolution| resolution.advice()).filter(|_| last)
-        {
+        if let Some(advice) = values.advice.as_ref().filter(|_| last) {
             panel::add_note(panel, format!("not resolved: {advice}"));
         }
     }

@@ -168,7 +168,7 @@ pub(crate) fn over_line(
 }
 
 /// What hides the doubtful points of a map, if there are any.
-fn hatching(layout: &Layout, doubtful: &[bool]) -> Option<Mark> {
+pub(super) fn hatching(layout: &Layout, doubtful: &[bool]) -> Option<Mark> {
     doubtful.contains(&true).then(|| match layout {
         &Layout::Grid { counts, ranges: [x, y], .. } => {
             let cells = Array2::from_shape_fn(counts, |(i, j)| doubtful[i * counts[1] + j]);
@@ -211,7 +211,12 @@ fn dot_radius(count: usize, largest: f64) -> f64 {
 }
 
 /// Says in words what the colours cannot. `line` is the colour of a panel that shows one.
-fn annotate(panel: &mut Panel, component: &Component, values: &Values, line: Option<Color>) {
+pub(super) fn annotate(
+    panel: &mut Panel,
+    component: &Component,
+    values: &Values,
+    line: Option<Color>,
+) {
     if values.is_blank() {
         let reasons: Vec<_> = values.reasons().map(Reason::explanation).collect();
         panel.message = format!("Every point is marked: {}.", reasons.join("; "));
@@ -242,6 +247,10 @@ fn annotate(panel: &mut Panel, component: &Component, values: &Values, line: Opt
     }
     if let Some(status) = verdict {
         add_note(panel, format!("{}: {}", status.name(), status.explanation()));
+    }
+    if values.left_out > 0.0 {
+        let percent = significant(100.0 * values.left_out, 2);
+        add_note(panel, format!("{percent}% of the values are marked, and left out"));
     }
     match values.constant {
         Some(0.0) if values.layer.scale().is_some() => {

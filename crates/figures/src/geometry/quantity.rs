@@ -1,65 +1,10 @@
 //! What a row of the figure shows.
 
-use pullback_geometry::{Field, Geometry};
+pub use pullback_geometry::Quantity;
+use pullback_geometry::{Field, Geometry, Layer};
 
 use crate::number::{subscript, superscript};
 use crate::{Error, Result};
-
-/// Something to draw for each layer. It parses from `"stretch"`, `"relative_stretch"`,
-/// `"anisotropy"` or the name of a field.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Quantity {
-    /// √tr g, the root of the summed squares of the stretches.
-    Stretch,
-    /// The stretch per unit of distance in the layer `"input"`.
-    RelativeStretch,
-    /// The largest stretch divided by the smallest.
-    Anisotropy,
-    /// A field of the result, with a row for each of its distinct components.
-    Field(Field),
-}
-
-impl Quantity {
-    /// The name that it parses from.
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Stretch => "stretch",
-            Self::RelativeStretch => "relative_stretch",
-            Self::Anisotropy => "anisotropy",
-            Self::Field(field) => field.name(),
-        }
-    }
-
-    /// The field that it is read from.
-    pub(crate) fn field(self) -> Field {
-        match self {
-            Self::Stretch | Self::RelativeStretch => Field::Trace,
-            Self::Anisotropy => Field::Stretches,
-            Self::Field(field) => field,
-        }
-    }
-}
-
-impl From<Field> for Quantity {
-    fn from(field: Field) -> Self {
-        Self::Field(field)
-    }
-}
-
-impl std::str::FromStr for Quantity {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let derived = [Self::Stretch, Self::RelativeStretch, Self::Anisotropy];
-        if let Some(&quantity) = derived.iter().find(|own| own.name() == name.replace('-', "_")) {
-            return Ok(quantity);
-        }
-        name.parse().map(Self::Field).map_err(|_: pullback_geometry::Error| {
-            let known = derived.map(Self::name).into_iter().chain(Field::ALL.map(Field::name));
-            pullback_geometry::Error::unknown("a figure", "field", name, known).into()
-        })
-    }
-}
 
 /// One number at each point: a quantity, with its indices if it has any.
 pub(crate) struct Component {
@@ -88,6 +33,16 @@ impl Component {
             }
         }
         Ok(components)
+    }
+
+    /// Its numbers at some points as they were measured, with NaN where it has none.
+    pub fn measured(
+        &self,
+        geometry: &Geometry,
+        layer: &Layer,
+        points: &[usize],
+    ) -> Result<Vec<f64>> {
+        Ok(geometry.quantity(layer, self.quantity, &self.indices, points)?)
     }
 
     /// The field that it is read from.

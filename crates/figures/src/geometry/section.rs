@@ -1,6 +1,8 @@
 //! The points of a result that a panel shows, and where it shows them.
 
-use pullback_geometry::{Coordinate, Geometry, ManifoldInfo, Sampling, Status};
+use std::borrow::Borrow;
+
+use pullback_geometry::{Coordinate, Geometry, ManifoldInfo, Sampling, Status, Survey};
 
 use crate::{Axis, Error, Result, Ticks, number};
 
@@ -58,6 +60,15 @@ impl Section {
             }
         }
         Ok(section)
+    }
+
+    /// Goes back to numbers on the axes unless all results have the same labels.
+    pub fn keep_labels_shared_by(&mut self, survey: &Survey<impl Borrow<Geometry>>) {
+        let labels = &survey.first().manifold().labels;
+        if survey.results().iter().any(|result| result.borrow().manifold().labels != *labels) {
+            let named = self.axes.iter_mut().filter(|axis| matches!(axis.ticks, Ticks::Named(_)));
+            named.for_each(|axis| axis.ticks = Ticks::Auto);
+        }
     }
 
     fn of_grid(manifold: &ManifoldInfo, counts: &[usize], slice: &[(String, f64)]) -> Result<Self> {

@@ -1,8 +1,9 @@
 //! The numbers of one panel, with their rounding noise taken out.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
-use pullback_geometry::{Field, Geometry, Layer, Status};
+use pullback_geometry::{Field, Geometry, Layer, Mean, Resolution, Status, Survey};
 
 use super::doubt;
 use super::quantity::{Component, Quantity};
@@ -46,6 +47,12 @@ pub(crate) struct Values<'a> {
     /// For a fit: each number's 95% interval, and whether noise could have made it.
     pub intervals: Option<Vec<[f64; 2]>>,
     pub doubtful: Vec<bool>,
+    /// What to try, if the grid does not resolve the layer.
+    pub advice: Option<String>,
+    /// For a survey: the share of the values that are missing from means which have others.
+    pub left_out: f64,
+    /// How many of the points are on the manifold.
+    inside: usize,
 }
 
 impl<'a> Values<'a> {
@@ -56,7 +63,7 @@ impl<'a> Values<'a> {
         points: &[usize],
     ) -> Result<Self> {
         pullback_geometry::check_interrupt()?;
-        let mut numbers = measured(geometry, layer, component, points)?;
+        let mut numbers = component.measured(geometry, layer, points)?;
         let noise = match component.quantity {
             Quantity::Anisotropy => vec![0.0; points.len()],
             _ => geometry.rounding(layer, component.field(), &component.indices, points)?,
@@ -66,7 +73,85 @@ impl<'a> Values<'a> {
         let marked = reasons(layer, component.field(), points, &numbers);
         let intervals = doubt::intervals(layer, component, points);
         let doubtful = doubt::doubtful(layer, component, &numbers, intervals.as_deref());
-        Ok(Self { layer, marked, numbers, constant, tolerance, intervals, doubtful })
+        let inside =
+            points.iter().filter(|&&point| layer.status_at(point) != Status::Outside).count();
+        let (advice, left_out) = (layer.resolution().and_then(Resolution::advice), 0.0);
+        Ok(Self {
+            layer,
+            marked,
+            numbers,
+            constant,
+            tolerance,
+            intervals,
+            doubtful,
+            advice,
+            left_out,
+            inside,
+        })
+    }
+
+    /// The means over the results of a survey, with their intervals. A lone result keeps its own.
+    pub fn of_survey(
+        survey: &'a Survey<impl Borrow<Geometry>>,
+        name: &str,
+        component: &Component,
+        points: &[usize],
+    ) -> Result<Self> {
+        let (first, results) = (survey.first(), survey.results().len());
+        let own = Self::new(first, first.layer(name)?, component, points)?;
+        if results == 1 {
+            return Ok(own);
+        }
+        let read = |result: &Geometry, layer: &Layer| {
+            Values::new(result, layer, component, points).map(|values| values.numbers)
+        };
+        let means = survey.means_of(name, read)?;
+        let mut numbers = Vec::from_iter(means.iter().map(|mean| mean.value));
+        let constant = flatten(&mut numbers, &vec![0.0; points.len()], own.tolerance);
+        let intervals = Vec::from_iter(means.iter().map(Mean::interval));
+        let mut doubtful = doubt::doubtful(own.layer, component, &numbers, Some(&intervals));
+        // Where all agree exactly, as on a curvature of zero, no noise could have made the mean.
+        doubtful
+            .iter_mut()
+            .zip(&means)
+            .for_each(|(doubtful, mean)| *doubtful &= mean.standard_error != 0.0);
+        let counts = means.iter().map(|mean| mean.count).filter(|&count| count > 0);
+        Ok(Self {
+            marked: reasons(own.layer, component.field(), points, &numbers),
+            advice: survey.layers(name)?.find_map(|(_, layer)| layer.resolution()?.advice()),
+            left_out: 1.0
+                - Mean::from_iter(counts.map(|count| count as f64)).value / results as f64,
+            intervals: Some(intervals),
+            numbers,
+            constant,
+            doubtful,
+            ..own
+        })
+    }
+
+    /// The numbers of some layers, with those of one point after another.
+    pub fn stacked(layers: &[Self]) -> Self {
+        let share = 1.0 / layers.len() as f64;
+        let mut marked = BTreeMap::new();
+        for &(reason, own) in layers.iter().flat_map(|values| &values.marked) {
+            *marked.entry(reason).or_insert(0.0) += own * share;
+        }
+        let cells = (0..layers[0].numbers.len())
+            .flat_map(|n| layers.iter().map(move |values| (values.numbers[n], values.doubtful[n])));
+        let (numbers, doubtful) = cells.unzip();
+        Self {
+            numbers,
+            doubtful,
+            marked: marked.into_iter().collect(),
+            constant: layers[0]
+                .constant
+                .filter(|&x| layers.iter().all(|other| other.constant == Some(x))),
+            left_out: Mean::from_iter(layers.iter().map(|values| values.left_out)).value,
+            inside: layers[0].inside * layers.len(),
+            intervals: None,
+            advice: None,
+            ..layers[0]
+        }
     }
 
     /// The numbers that are not in doubt. They alone set a range.
@@ -77,8 +162,7 @@ impl<'a> Values<'a> {
 
     /// The share of the points that are in doubt.
     pub fn doubted(&self) -> f64 {
-        self.doubtful.iter().filter(|&&doubtful| doubtful).count() as f64
-            / self.doubtful.len() as f64
+        self.doubtful.iter().filter(|&&doubtful| doubtful).count() as f64 / self.inside as f64
     }
 
     /// Whether every point is marked.
@@ -89,39 +173,6 @@ impl<'a> Values<'a> {
     pub fn reasons(&self) -> impl Iterator<Item = Reason> {
         self.marked.iter().map(|&(reason, _)| reason)
     }
-}
-
-/// A component at some points as it was measured, with NaN where it has no value.
-pub(crate) fn measured(
-    geometry: &Geometry,
-    layer: &Layer,
-    component: &Component,
-    points: &[usize],
-) -> Result<Vec<f64>> {
-    let read = |field, indices: &[usize]| layer.component(field, indices, points);
-    let numbers: Vec<f64> = match component.quantity {
-        Quantity::Stretch => read(Field::Trace, &[])?.into_iter().map(f64::sqrt).collect(),
-        Quantity::RelativeStretch => {
-            let ratios = geometry.relative_stretch(layer)?.into_raw_vec_and_offset().0;
-            points.iter().map(|&point| ratios[point]).collect()
-        }
-        Quantity::Anisotropy => {
-            let largest = read(Field::Stretches, &[0])?;
-            let smallest = read(Field::Stretches, &[geometry.manifold().dimension() - 1])?;
-            let ratios = largest.iter().zip(smallest).map(|(largest, smallest)| largest / smallest);
-            let singular = points.iter().map(|&point| layer.status_at(point) == Status::Singular);
-            ratios
-                .zip(singular)
-                .map(|(ratio, singular)| if singular { f64::NAN } else { ratio })
-                .collect()
-        }
-        Quantity::Field(field) => read(field, &component.indices)?,
-    };
-    // Beside a jump, the stretch of either side says nothing of how far the layer moves.
-    let is_shown =
-        |number: f64, point: usize| number.is_finite() && layer.status_at(point) != Status::Jump;
-    let shown = |(number, &point)| if is_shown(number, point) { number } else { f64::NAN };
-    Ok(numbers.into_iter().zip(points).map(shown).collect())
 }
 
 /// Sets numbers within their noise of zero to zero. If all are within their noise of one value,

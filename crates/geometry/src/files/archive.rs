@@ -1,5 +1,6 @@
 //! The result file: a NumPy `.npz` archive with a JSON manifest. See `docs/file-format.md`.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::io::{BufReader, Read, Seek, Write};
 use std::path::Path;
@@ -11,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 use zip::write::SimpleFileOptions;
 
+use super::signature::open_archive;
 use super::{Watched, npy, write_atomically};
 use crate::resources::ensure_memory;
 use crate::{
-    Embedding, Error, Field, Geometry, Layer, ManifoldInfo, Result, Sampling, Status,
+    Embedding, Error, Field, Geometry, Layer, ManifoldInfo, Result, Sampling, Status, Survey,
     check_interrupt, ensure,
 };
 
@@ -63,18 +65,19 @@ struct LayerEntry {
 impl Geometry {
     /// Writes a `.npz` file. If that fails, a file that was there stays as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        // The points, and each derived field, are made while they are written.
-        let numbers = self.sampling.count() as f64 * (self.manifold.dimension() + 1) as f64;
-        ensure_memory(8.0 * numbers, "saving the result", |_| "free some memory".into())?;
+        self.ensure_room_to_save()?;
         write_atomically(path.as_ref(), |file| self.write_to(file))
+    }
+
+    /// The points, and each derived field, are made while they are written.
+    fn ensure_room_to_save(&self) -> Result<()> {
+        let numbers = self.sampling.count() as f64 * (self.manifold.dimension() + 1) as f64;
+        ensure_memory(8.0 * numbers, "saving the result", |_| "free some memory".into())
     }
 
     /// Reads a file that [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let file = std::fs::File::open(path).map_err(Error::file("read", path))?;
-        Self::read_from(BufReader::new(Watched::new(&file)), &path.display().to_string())
-            .map_err(|error| check_interrupt().err().unwrap_or(error))
+        read_file(path.as_ref(), |file, name| Self::read_from(file, name))
     }
 
     /// The earliest format that can hold this result.
@@ -112,46 +115,110 @@ impl Geometry {
 
     /// Writes the bytes of the result's file.
     pub fn write_to(&self, writer: impl Write + Seek) -> std::io::Result<()> {
-        let options = SimpleFileOptions::DEFAULT
-            .compression_method(zip::CompressionMethod::Stored)
-            .large_file(true);
-        let mut archive = NpzWriter::new_with_options(writer, options);
-        let mut add_arrays =
-            || -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
-                archive.add_array("manifest", &ArrayView1::from(self.manifest().as_bytes()))?;
-                archive.add_array("points", &self.points())?;
-                if let Some((name, array)) = self.manifold.embedding.array() {
-                    archive.add_array(name, &array)?;
-                }
-                for (index, layer) in self.layers.iter().enumerate() {
-                    for field in layer.fields() {
-                        archive.add_array(format!("layer{index}/{field}"), &layer.field(field)?)?;
-                    }
-                    for &field in layer.intervals.keys() {
-                        archive.add_array(
-                            format!("layer{index}/{field}_interval"),
-                            &layer.interval(field)?,
-                        )?;
-                    }
-                    archive.add_array(format!("layer{index}/status"), &layer.status())?;
-                }
-                Ok(())
-            };
-        if let Err(cause) = add_arrays() {
-            // Dropped unfinished, the archive would try to write again and complain on the terminal.
-            std::mem::forget(archive);
-            return Err(std::io::Error::other(cause));
+        write_archive(writer, [(String::new(), self)])
+    }
+
+    /// Adds its arrays to an archive, under names that begin with `folder`.
+    fn add_arrays(
+        &self,
+        archive: &mut NpzWriter<impl Write + Seek>,
+        folder: &str,
+    ) -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        archive.add_array(
+            format!("{folder}manifest"),
+            &ArrayView1::from(self.manifest().as_bytes()),
+        )?;
+        archive.add_array(format!("{folder}points"), &self.points())?;
+        if let Some((name, array)) = self.manifold.embedding.array() {
+            archive.add_array(format!("{folder}{name}"), &array)?;
         }
-        archive.finish().map(drop).map_err(std::io::Error::other)
+        for (index, layer) in self.layers.iter().enumerate() {
+            let prefix = format!("{folder}layer{index}/");
+            for field in layer.fields() {
+                archive.add_array(format!("{prefix}{field}"), &layer.field(field)?)?;
+            }
+            for &field in layer.intervals.keys() {
+                archive.add_array(format!("{prefix}{field}_interval"), &layer.interval(field)?)?;
+            }
+            archive.add_array(format!("{prefix}status"), &layer.status())?;
+        }
+        Ok(())
     }
 
     /// Reads the bytes of a result's file. Errors call it by `name`.
     pub fn read_from(reader: impl Read + Seek, name: &str) -> Result<Self> {
-        let archive = ZipArchive::new(reader).map_err(|cause| damaged(name, cause))?;
-        let bytes = archive.decompressed_size().unwrap_or(0) as f64;
-        ensure_memory(bytes, name, |_| "read single arrays with numpy.load".into())?;
-        Reader { archive, name, read: HashSet::new() }.geometry()
+        let mut reader = Reader::new(reader, name)?;
+        ensure!(
+            !has_result(&reader.archive, 0),
+            "{name} holds a survey, and not a single result",
+            "load it in Python, and save the result that you want"
+        );
+        reader.geometry()
     }
+}
+
+impl<G: Borrow<Geometry>> Survey<G> {
+    /// Writes a `.npz` file that holds the arrays of each result, under `result0/` and so on.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.first().ensure_room_to_save()?;
+        let results = (0..).map(folder_of).zip(self.results().iter().map(G::borrow));
+        write_atomically(path.as_ref(), |file| write_archive(file, results))
+    }
+}
+
+impl Survey {
+    /// Whether a file holds a survey.
+    pub fn is_in(path: &Path) -> bool {
+        open_archive(path).is_some_and(|archive| has_result(&archive, 0))
+    }
+
+    /// Reads a file that [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        read_file(path.as_ref(), |file, name| {
+            let (mut reader, mut results) = (Reader::new(file, name)?, Vec::new());
+            while results.is_empty() || has_result(&reader.archive, results.len()) {
+                reader.folder = folder_of(results.len());
+                results.push(reader.geometry()?);
+            }
+            Self::new(results).map_err(|cause| damaged(name, cause))
+        })
+    }
+}
+
+fn folder_of(result: usize) -> String {
+    format!("result{result}/")
+}
+
+fn has_result(archive: &ZipArchive<impl Read + Seek>, result: usize) -> bool {
+    archive.index_for_name(&(folder_of(result) + "manifest.npy")).is_some()
+}
+
+fn write_archive<'a>(
+    writer: impl Write + Seek,
+    results: impl IntoIterator<Item = (String, &'a Geometry)>,
+) -> std::io::Result<()> {
+    let options = SimpleFileOptions::DEFAULT
+        .compression_method(zip::CompressionMethod::Stored)
+        .large_file(true);
+    let mut archive = NpzWriter::new_with_options(writer, options);
+    let added = results
+        .into_iter()
+        .try_for_each(|(folder, result)| result.add_arrays(&mut archive, &folder));
+    if let Err(cause) = added {
+        // Dropped unfinished, the archive would try to write again and complain on the terminal.
+        std::mem::forget(archive);
+        return Err(std::io::Error::other(cause));
+    }
+    archive.finish().map(drop).map_err(std::io::Error::other)
+}
+
+fn read_file<T>(
+    path: &Path,
+    read: impl FnOnce(BufReader<Watched>, &str) -> Result<T>,
+) -> Result<T> {
+    let file = std::fs::File::open(path).map_err(Error::file("read", path))?;
+    read(BufReader::new(Watched::new(&file)), &path.display().to_string())
+        .map_err(|error| check_interrupt().err().unwrap_or(error))
 }
 
 fn damaged(name: &str, cause: impl std::fmt::Display) -> Error {
@@ -162,11 +229,20 @@ fn damaged(name: &str, cause: impl std::fmt::Display) -> Error {
 struct Reader<'a, R> {
     archive: ZipArchive<R>,
     name: &'a str,
+    /// What the names of the arrays begin with, in a survey.
+    folder: String,
     /// Each array is read once, so that the archive's size bounds the time and the memory.
     read: HashSet<String>,
 }
 
-impl<R: Read + Seek> Reader<'_, R> {
+impl<'a, R: Read + Seek> Reader<'a, R> {
+    fn new(reader: R, name: &'a str) -> Result<Self> {
+        let archive = ZipArchive::new(reader).map_err(|cause| damaged(name, cause))?;
+        let bytes = archive.decompressed_size().unwrap_or(0) as f64;
+        ensure_memory(bytes, name, |_| "read single arrays with numpy.load".into())?;
+        Ok(Self { archive, name, folder: String::new(), read: HashSet::new() })
+    }
+
     fn geometry(&mut self) -> Result<Geometry> {
         let name = self.name;
         let json = self.array::<u8>("manifest")?.into_iter().collect::<Vec<_>>();
@@ -256,6 +332,7 @@ impl<R: Read + Seek> Reader<'_, R> {
     }
 
     fn array<T: ReadableElement>(&mut self, key: &str) -> Result<ArrayD<T>> {
+        let key = &format!("{}{key}", self.folder);
         if !self.read.insert(key.into()) {
             return Err(damaged(self.name, format!("it lists {key} twice")));
         }

@@ -30,10 +30,14 @@ pub fn is_signed(path: &Path) -> bool {
         && (holds(&start, PNG_CHUNK) || holds(&start, PAGE_TITLE))
 }
 
+/// The archive in a regular file, if it holds one.
+pub(super) fn open_archive(path: &Path) -> Option<zip::ZipArchive<File>> {
+    zip::ZipArchive::new(path.is_file().then(|| File::open(path).ok())??).ok()
+}
+
 /// Whether a file is an `.npz` archive of exactly these arrays, in this order.
 pub fn holds_arrays(path: &Path, names: &[&str]) -> bool {
-    let file = path.is_file().then(|| File::open(path).ok()).flatten();
-    file.and_then(|file| zip::ZipArchive::new(file).ok()).is_some_and(|archive| {
+    open_archive(path).is_some_and(|archive| {
         let position = |name| archive.index_for_name(&format!("{name}.npy"));
         names.iter().map(position).eq((0..archive.len()).map(Some))
     })

@@ -269,6 +269,11 @@ impl ManifoldInfo {
         self.coordinates.len()
     }
 
+    /// What ∫dA is called with this many coordinates.
+    pub(crate) fn name_of_size(&self) -> &'static str {
+        ["length", "area", "volume"][self.dimension().min(3) - 1]
+    }
+
     /// The manifold itself, unless its embedding was a network, which a result does not keep.
     pub fn rebuild(&self) -> Result<Option<Manifold>> {
         self.rebuild_with(None)

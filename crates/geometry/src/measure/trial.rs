@@ -9,9 +9,9 @@ use pullback_graph::{Breaks, Precision};
 use super::compiled::Compiled;
 use super::examiner::Examiner;
 use super::lookout::{EMPTY, Lookout};
-use crate::median::weighted_median;
 use crate::point::{BEND, CURVATURE, GAUGES, Gauges, LEAST, Sensitivity, TRACE};
 use crate::sampling::scattered;
+use crate::statistics::weighted_median;
 use crate::{Coordinate, Pipeline, Result, Status, Workers};
 
 /// The operations that a trial may take, unless that leaves fewer than the fewest points.

@@ -4,6 +4,7 @@ mod amend;
 mod field;
 mod layer;
 mod numbers;
+mod quantity;
 mod relative;
 mod rounding;
 mod summary;
@@ -16,7 +17,9 @@ pub use layer::{Layer, Resolution};
 use ndarray::ArrayD;
 pub(crate) use numbers::Numbers;
 use pullback_graph::Precision;
+pub use quantity::Quantity;
 pub use summary::Summary;
+pub(crate) use table::{number, percent};
 
 use crate::{Error, ManifoldInfo, Result, Sampling};
 

@@ -8,22 +8,8 @@ use crate::{Ambient, Field, Geometry, Layer, Status};
 
 impl Display for Geometry {
     fn fmt(&self, out: &mut Formatter) -> std::fmt::Result {
-        let points = match self.sampling.grid() {
-            Some(grid) => {
-                format!("grid {}", grid.iter().map(usize::to_string).collect::<Vec<_>>().join("×"))
-            }
-            None => format!("{} points", self.sampling.count()),
-        };
-        let model =
-            self.model.as_ref().map_or(String::new(), |name| format!("{} on ", printable(name)));
-        writeln!(
-            out,
-            "{model}{}, {points}, {}\n",
-            printable(&self.manifold.name),
-            self.dtype.name()
-        )?;
-
-        let size = ["length", "area", "volume"][self.manifold.dimension().min(3) - 1];
+        writeln!(out, "{}\n", self.heading())?;
+        let size = self.manifold.name_of_size();
         let header = ["layer", "units", size, "stretch", "∫K dA", "Gauss–Bonnet", "marked", "grid"];
         let rows: Vec<_> = self.layers.iter().map(|layer| self.row(layer)).collect();
         let used: Vec<_> = (0..header.len())
@@ -45,14 +31,21 @@ impl Display for Geometry {
 }
 
 impl Geometry {
+    /// The model, the manifold and the points in one line.
+    pub(crate) fn heading(&self) -> String {
+        let points = match self.sampling.grid() {
+            Some(grid) => {
+                format!("grid {}", grid.iter().map(usize::to_string).collect::<Vec<_>>().join("×"))
+            }
+            None => format!("{} points", self.sampling.count()),
+        };
+        let model =
+            self.model.as_ref().map_or(String::new(), |name| format!("{} on ", printable(name)));
+        format!("{model}{}, {points}, {}", printable(&self.manifold.name), self.dtype.name())
+    }
+
     fn row(&self, layer: &Layer) -> [Option<String>; 8] {
         let summary = self.summary(layer);
-        let percent = match 100.0 * summary.marked {
-            0.0 => "0%".into(),
-            ..0.1 => "<0.1%".into(),
-            100.0 => "100%".into(),
-            percent => format!("{:.1}%", percent.min(99.9)),
-        };
         [
             Some(layer.name.clone()),
             Some(layer.units.to_string()),
@@ -61,7 +54,7 @@ impl Geometry {
             summary.total_curvature.map(|total| within(total, summary.total_curvature_interval)),
             // In a fit it holds the noise of ∫K dA, and so says nothing of the grid.
             summary.gauss_bonnet_residual.filter(|_| layer.intervals.is_empty()).map(number),
-            Some(percent),
+            Some(percent(summary.marked)),
             layer.resolution.as_ref().map(|grid| match grid.advice() {
                 Some(advice) if !grid.out_of_reach => format!("too coarse: {advice}"),
                 advice => advice.unwrap_or("resolved".into()),
@@ -125,13 +118,22 @@ impl Geometry {
     }
 }
 
+pub(crate) fn percent(share: f64) -> String {
+    match 100.0 * share {
+        0.0 => "0%".into(),
+        ..0.1 => "<0.1%".into(),
+        100.0 => "100%".into(),
+        percent => format!("{:.1}%", percent.min(99.9)),
+    }
+}
+
 fn within(value: f64, interval: Option<(f64, f64)>) -> String {
     let ends = |(low, high)| format!(" ({} to {})", number(low), number(high));
     number(value) + &interval.map_or(String::new(), ends)
 }
 
 /// Four significant digits, or two with an exponent.
-fn number(value: f64) -> String {
+pub(crate) fn number(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
         // The factor keeps 0.99999 from getting a digit more than 1 has.

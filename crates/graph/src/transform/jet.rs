@@ -156,7 +156,8 @@ impl Forward {
                 let [value, slope, bend] = taylor(*function, x, heading);
                 // These values take one step by themselves, and several as their rules have them.
                 use Function::{Clip, Elu, LeakyRelu, Power, Relu};
-                let is_direct = matches!(function, Clip(..) | Elu(_) | LeakyRelu(_) | Power(_) | Relu);
+                let is_direct =
+                    matches!(function, Clip(..) | Elu(_) | LeakyRelu(_) | Power(_) | Relu);
                 let value = if is_direct { x.apply(*function) } else { value };
                 chain(streams, [value, slope.settled(), bend], |stream| read(0, stream), write);
             }

@@ -6,6 +6,9 @@
 1.0
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from pullback import analyses, manifolds, penalties, tasks
 from pullback._comparison import Comparison, compare
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
@@ -26,6 +29,17 @@ from pullback._surveying import survey
 from pullback._train import Checkpoint, Run, TrainingWarning, train
 
 __version__ = VERSION
+
+if TYPE_CHECKING:
+    from pullback import torch as torch
+else:
+
+    def __getattr__(name: str) -> object:
+        """`pullback.torch` imports PyTorch, so it waits until it is used."""
+        if name != "torch":
+            raise AttributeError(f"module 'pullback' has no attribute {name!r}")
+        return importlib.import_module("pullback.torch")
+
 
 __all__ = [
     "Checkpoint",

@@ -9,6 +9,7 @@ mod arrays;
 mod compare;
 mod components;
 mod device;
+pub mod differentiable;
 mod engine;
 mod error;
 mod files;

@@ -14,6 +14,7 @@ mod manifold;
 mod measure;
 mod model;
 mod panels;
+mod probe;
 mod report;
 mod representation;
 mod survey;
@@ -56,6 +57,8 @@ mod _native {
     use super::measure::{Measurement, jet};
     #[pymodule_export]
     use super::model::Model;
+    #[pymodule_export]
+    use super::probe::Probed;
     #[pymodule_export]
     use super::report::Report;
     #[pymodule_export]

@@ -179,7 +179,9 @@ def matmul(at: Setting) -> Operation:
 
 
 def add_matmul(factor: float, total: Tensor, a: Tensor, b: Tensor, out: Tensor = None) -> Tensor:
-    """total + factor·ab, for operands with the same leading axes."""
+    """total + factor·ab"""
+    if not total.shape[:-2] == a.shape[:-2] == b.shape[:-2]:
+        return torch.add(total, a @ b, alpha=factor, out=out)
     sums, a, b = (x.reshape(-1, *x.shape[-2:]) for x in (total, a, b))
     add = sums.baddbmm if out is None else sums.baddbmm_
     return add(a, b, alpha=factor).view(total.shape)

@@ -89,8 +89,8 @@ def race(names: list[str], device: str, contenders: list[str]) -> None:
                 some = {k: [x if x is None else x[places] for x in fields[k]] for k in fields}
                 error, seconds[contender] = disagreement(some, exact), statistics.median(times)
                 print(
-                    f"{name:12} {contender:9} first {first:7.2f} s  warm {seconds[contender]:8.4f} s"
-                    f"  error {error:.0e}",
+                    f"{name:12} {contender:9} first {first:7.2f} s"
+                    f"  warm {seconds[contender]:8.4f} s  error {error:.0e}",
                     flush=True,
                 )
                 if error > TOLERANCE[load_of(name, device).dtype]:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ from onnx import helper, numpy_helper
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "xor.onnx"
 COMMAND = [sys.executable, "-m", "pullback"]
+DEVICE = os.environ.get("PULLBACK_TEST_DEVICE", "cpu")
+ON_DEVICE = {"device": DEVICE, "backend": "torch"}
 
 
 def command(*arguments):
@@ -52,3 +55,14 @@ def relative_error(ours, exact):
     """The largest error, relative to the largest value."""
     assert np.shape(ours) == np.shape(exact)
     return np.abs(np.asarray(ours) - exact).max() / np.abs(exact).max()
+
+
+def assert_same_geometry(ours, theirs, tolerance=1e-9):
+    """Every field and mark, relative to the field's largest value or to that of a unit sphere."""
+    for name in theirs:
+        a, b = ours[name], theirs[name]
+        np.testing.assert_array_equal(a.status, b.status)
+        assert (a.kinked, a.scale, a.fields) == (b.kinked, b.scale, b.fields)
+        for field in set(b.fields) - {"curvature_error"}:
+            size = np.nanmax(np.abs(b[field]), initial=float("metric" not in field))
+            np.testing.assert_allclose(a[field], b[field], 0, tolerance * size, err_msg=field)

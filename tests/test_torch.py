@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from conftest import relative_error
+from conftest import ON_DEVICE, relative_error
 from torch import nn
 
 import pullback as pb
@@ -100,6 +100,10 @@ def test_values_and_derivatives_match_pytorch(name, monkeypatch):
             np.testing.assert_allclose(
                 probes @ stream.ravel(), theirs[:, order], 0, tolerance * size
             )
+    on_device = pb.jet(model, line, [0.0], dtype="float64", **ON_DEVICE)
+    for field in ("value", "jacobian", "hessian"):
+        ours, theirs = getattr(on_device, field), getattr(jet, field)
+        np.testing.assert_allclose(ours, theirs, 0, 1e-9 * np.abs(theirs).max())
     assert pb.measure(model, line, grid=1, layers="output")["output"].kinked == kinked
 
 

@@ -132,8 +132,7 @@ class Runner:
                 program = self._program(reads, is_jittered, fuses=False)
                 blocks = -(-len(points) // self._fitting(program, len(points)))
                 count = -(-len(points) // blocks)
-                is_large = count * program.steps.largest_bytes >= _WORTH_FUSING
-                if is_large and self._device.type == "cuda" and not is_jittered:
+                if not is_jittered and self._is_worth_fusing(count * program.steps.largest_bytes):
                     program = self._program(reads, is_jittered, fuses=True)
                 columns = [x.expand(count, -1).T for x in program([points[:count]])]
                 whole = points.new_empty(sum(map(len, columns)), count)
@@ -145,6 +144,9 @@ class Runner:
                         "free its memory, or choose earlier layers, float32 or the metric alone",
                     ) from cause.with_traceback(None)
                 self._most_points = count // 2
+
+    def _is_worth_fusing(self, largest_bytes: int) -> bool:
+        return bool(self._device.type == "cuda" and largest_bytes >= _WORTH_FUSING)
 
     def _fitting(self, program: Program, wanted: int) -> int:
         """The most points in a block."""

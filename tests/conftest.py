@@ -8,6 +8,8 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+import pullback as pb
+
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "xor.onnx"
 COMMAND = [sys.executable, "-m", "pullback"]
@@ -66,3 +68,45 @@ def assert_same_geometry(ours, theirs, tolerance=1e-9):
         for field in set(b.fields) - {"curvature_error"}:
             size = np.nanmax(np.abs(b[field]), initial=float("metric" not in field))
             np.testing.assert_allclose(a[field], b[field], 0, tolerance * size, err_msg=field)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--shadow", action="store_true", help="repeat each call on the device")
+
+
+@pytest.fixture(autouse=True)
+def shadow(request, monkeypatch):
+    """With --shadow, every model that any test runs is also held to the runner in float64."""
+    if not request.config.getoption("shadow"):
+        return
+    model_for, run, seen = pb.Manifold._model, pb.Model.run, []
+    monkeypatch.setattr(pb.Manifold, "_model", lambda *x: note(model_for(*x), x[0], x[2]))
+
+    def note(model, manifold, layers):
+        seen.append((model, manifold, layers))
+        return model
+
+    def noted_run(model, batch, layer="output", **options):
+        values, x = run(model, batch, layer, **options), np.asarray(batch, float)[0]
+        if np.isfinite(x).all() and x.ndim:
+            ends = x + 1e-3 * np.random.default_rng(0).normal(size=(2, *x.shape))
+            note(model, pb.manifolds.span(x, *ends), [layer])
+        return values
+
+    monkeypatch.setattr(pb.Model, "run", noted_run)
+    request.addfinalizer(lambda: [assert_same_jets(*call) for call in seen[:]])
+
+
+def assert_same_jets(model, manifold, layers):
+    ends = np.array([(axis.low, axis.high) for axis in manifold.coordinates.values()]).T
+    points = np.random.default_rng(0).uniform(*ends, (3, manifold.dimension))
+    for layer in (layers or (model.default_layers if model else ["input"]))[-2:]:
+        try:
+            theirs = pb.jet(model, manifold, points, layer, "float64")
+        except pb.PullbackError:
+            continue
+        ours = pb.jet(model, manifold, points, layer, "float64", **ON_DEVICE)
+        for field in ("value", "jacobian", "hessian"):
+            a, b = getattr(ours, field), getattr(theirs, field)
+            a, b = a[np.isfinite(b)], b[np.isfinite(b)]
+            np.testing.assert_allclose(a, b, 0, 1e-9 * np.abs(b).max(initial=1e-3), err_msg=layer)

@@ -121,7 +121,9 @@ def test_an_interrupted_run_resumes_on_its_device(long_run, tmp_path, monkeypatc
         pb.measure(**long_run, checkpoint=path, threads=1, **ON_DEVICE)
     calls[:] = [1] * 4
     shown = []
-    ours = pb.measure(**long_run, checkpoint=path, progress=lambda *at: shown.append(at), **ON_DEVICE)
+    ours = pb.measure(
+        **long_run, checkpoint=path, progress=lambda *at: shown.append(at), **ON_DEVICE
+    )
     assert 0 < sum(calls) < 0.7 * 2 * 450**2 and not path.exists()
     assert shown or DEVICE != "cpu"
     np.testing.assert_allclose(ours["h1"].metric, pb.measure(**long_run)["h1"].metric, 0, 1e-4)
@@ -182,7 +184,7 @@ def test_a_device_that_disagrees_is_refused(mlp, monkeypatch, primitive, faulty,
     settings = {"layers": "h1", "dtype": dtype, "grid": 8} | ON_DEVICE
     pb.measure(model, TORUS, **settings)
     monkeypatch.setitem(operations.OPERATIONS, primitive, faulty)
-    with pytest.raises(pb.InputError, match="disagrees with the CPU .* the layer \"h1\""):
+    with pytest.raises(pb.InputError, match='disagrees with the CPU .* the layer "h1"'):
         pb.measure(model, TORUS, **settings)
 
 

@@ -96,7 +96,7 @@ def test_fused_kernels_compute_the_same(always_fusing, network):
     sketch = Sketch(1, 4, 4)
     model = sketch.load(network(sketch, "x"))
     picture = np.random.default_rng(0).normal(size=(1, 4, 4))
-    warps = pb.manifolds.image(picture, blur=0, rotation=(0, 1), contrast=(1, 3))
+    warps = pb.manifolds.image(picture, blur=0, mean=0.5, std=0.5, rotation=(0, 1), shift=(0, 1))
     settings = {"grid": 3, "layers": "output", "scale": 0}
     ours = pb.measure(model, warps, **settings, **ON_DEVICE)
     assert_same_geometry(ours, pb.measure(model, warps, **settings))

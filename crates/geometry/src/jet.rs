@@ -69,8 +69,9 @@ pub fn jet(
         .zip(jacobian.chunks_mut(span * k))
         .zip(hessian.chunks_mut(span * k * k));
     let operations = compiled.operations_per_point * count as f64;
+    let is_checked = false.into();
     workers.run("differentiating", operations, parts.enumerate(), |queue| {
-        let mut bench = engine.bench(queue.stop)?;
+        let mut bench = engine.bench(queue.stop, &is_checked)?;
         let (mut inputs, mut jets) = (Vec::new(), Vec::new());
         for (index, ((value, jacobian), hessian)) in queue {
             inputs.resize(value.len() / n * k, 0.0);

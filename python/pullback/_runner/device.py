@@ -23,6 +23,8 @@ _ONE_AT_A_TIME = threading.RLock()
 """PyTorch's settings are global, and two blocks at once would need twice the memory."""
 _CACHED_BYTES = 1 << 20
 """On a CPU, the size to aim at for a block's largest tensor."""
+_USES, _MOST_BYTES = 512, 1 << 24
+"""That tensor may grow to so many bytes, until a block uses each weight so often."""
 _WORTH_FUSING = 1 << 22
 """With a smaller largest tensor, compiling fused kernels takes longer than they save."""
 
@@ -151,7 +153,9 @@ class Runner:
     def _fitting(self, program: Program, wanted: int) -> int:
         """The most points in a block."""
         if self._device.type == "cpu":
-            return min(max(_CACHED_BYTES // program.steps.largest_bytes, 1), self._most_points)
+            largest, sharing = program.steps.largest_bytes, _USES / self._loaded.uses_per_weight
+            fitting = max(_CACHED_BYTES // largest, min(int(sharing), _MOST_BYTES // largest), 1)
+            return min(fitting, self._most_points)
         fitting = wanted
         if self._device.type == "cuda" and wanted * program.steps.peak_bytes > 1 << 28:
             cached = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(

@@ -1,5 +1,6 @@
 """A graph on a device, whose constants are worked out once."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -56,6 +57,8 @@ class Loaded:
             own = torch.from_numpy(graph.constant(n)) if borrowed is None else borrowed.detach()
             return own.to(dtype or own.dtype).to(device)
 
+        self.uses_per_weight = _uses_per_weight(nodes)
+        self._filters = {node.operands[1] for node in nodes if node.op == "conv"}
         self.context = Context(nodes, device, dtypes, load)
         self._constants: dict[tuple[int, Any], Tensor] = {}
 
@@ -66,8 +69,22 @@ class Loaded:
         with torch.inference_mode(False), torch.no_grad():
             schedule = Schedule(self.context, [Output([n], t) for n, t in missing], lambda _: False)
             values = Steps(schedule.steps, schedule.outputs, in_place=False).run({})
-        self._constants.update(zip(missing, values))
+            for key, value in zip(missing, values):
+                # A CPU would otherwise spend as long on this at each call as on a small block.
+                is_turned = key[0] in self._filters and value.is_cpu
+                layout = torch.channels_last if is_turned else torch.preserve_format
+                self._constants[key] = value.to(memory_format=layout)
         return [self._constants[key] for key in wanted]
+
+
+def _uses_per_weight(nodes: list[Node]) -> float:
+    """How often the products use a weight at one point, for each time that they read it."""
+    uses = reads = 1
+    for node in nodes:
+        if node.varies and node.op in ("matmul", "conv") and not nodes[node.operands[1]].varies:
+            size = math.prod(nodes[node.operands[1]].shape)
+            uses, reads = uses + size * math.prod(node.shape[:-1]), reads + size
+    return uses / reads
 
 
 class Program:

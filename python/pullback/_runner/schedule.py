@@ -206,5 +206,5 @@ class Schedule:
         operands = [self._value(x, dtype) for x, dtype in zip(output.nodes, types)]
         if output.operation is None:
             return operands[0]
-        how = {"shape": [], "scratch": output.scratch}
+        how = {"shape": [], "scratch": output.scratch, "is_view": len(operands) == 1}
         return self._step(output.operation, operands, output.nodes[0], torch.float64, **how)

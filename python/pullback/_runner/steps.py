@@ -57,9 +57,10 @@ class Steps:
         for n, step in enumerate(steps):
             step.frees = [x for x in set(step.operands) if last_read[x] == n]
             spent = {owner.get(x, x) for x in step.operands if last_use[owner.get(x, x)] == n}
-            aliased = {owner[x] for x in step.operands if x in owner}
+            shared = {owner[x] for x in step.operands if x in owner}
+            shared.update(step.operands[step.may_overwrite :])
             for x in step.operands[: step.may_overwrite if in_place else 0]:
-                if x in spent - aliased and x in makers and _fits(makers[x], step):
+                if x in spent - shared and x in makers and _fits(makers[x], step):
                     step.out = x
             live += step.bytes * len(step.results)
             self.peak_bytes = max(self.peak_bytes, live + step.scratch)

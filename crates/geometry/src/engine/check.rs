@@ -17,6 +17,8 @@ const JITTERS: f64 = 8.0;
 const NOISES: f64 = 16.0;
 /// In float32 a unit can round to the other side of its kink, which changes slopes and no value.
 const FLIPS: f64 = 0.05;
+/// The summaries are long sums themselves, which jitter does not disturb.
+const SUMMING: f64 = 1e-11;
 const PARTS: [&str; 3] = ["values", "slopes", "inner products"];
 
 /// The control points, and what the kernels give there.
@@ -77,7 +79,7 @@ impl Controls {
                 (node.precision.smallest_normal() / node.precision.epsilon()).max(1e-140);
             let flips =
                 if node.kinked && node.precision == Precision::Float32 { FLIPS } else { 0.0 };
-            let mut allowed = [0.0, flips, flips].map(|more| more + NOISES * runs[0][n].1);
+            let mut allowed = [0.0, flips, flips].map(|more| more + NOISES * runs[0][n].1 + SUMMING);
             for pair in runs.chunks(2) {
                 let moved = differences(&pair[0][n].0, &pair[1][n].0, streams, shortest);
                 (0..3).for_each(|part| allowed[part] += JITTERS * moved[part]);

@@ -60,10 +60,15 @@ impl Engine {
         }
     }
 
-    pub fn bench<'a>(&'a self, stop: &'a AtomicBool) -> Result<Bench<'a>> {
+    /// The threads of one job share `is_checked`, so that a device is checked once in each job.
+    pub fn bench<'a>(
+        &'a self,
+        stop: &'a AtomicBool,
+        is_checked: &'a AtomicBool,
+    ) -> Result<Bench<'a>> {
         Ok(match self {
             Self::Kernels(program) => Bench::Kernels(program.workspace()?.stopping_on(stop)),
-            Self::Device(program) => Bench::Device(DeviceWorkspace::new(program, stop)),
+            Self::Device(program) => Bench::Device(DeviceWorkspace::new(program, stop, is_checked)),
         })
     }
 }

@@ -106,20 +106,20 @@ impl DeviceProgram {
         Ok(Self { device, streams, block, layers, witnesses, order, controls, runner })
     }
 
-    /// The summaries of all layers, and then some more reads of so many numbers. A run that is
-    /// `checked` takes the control points along, and fails unless they come out as on the CPU.
+    /// The summaries of all layers, and then some more reads of so many numbers. A run that
+    /// `checks` takes the control points along, and fails unless they come out as on the CPU.
     pub(super) fn summarise(
         &self,
         inputs: &[f64],
         (more, width): (Vec<Read>, usize),
         seed: Option<u64>,
-        is_checked: bool,
+        checks: bool,
         stop: &AtomicBool,
     ) -> Result<Table> {
         let summaries = self.layers.iter().flat_map(|layer| layer.summary.iter().cloned());
         let reads = Vec::from_iter(summaries.chain(more));
         let width = width + self.layers.len() * summary_width(self.streams);
-        if !is_checked {
+        if !checks {
             return self.read(inputs, (&reads, width), seed, stop);
         }
         let table =

@@ -1,6 +1,6 @@
 //! One thread's block of points on a device, handed over one tap at a time as the kernels' are.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pullback_cpu::{HeldJets, Jets, Lanes};
 use pullback_graph::{Precision, Streams, pair_count, pair_index};
@@ -16,8 +16,8 @@ pub(crate) const LANES: usize = 8;
 pub(crate) struct DeviceWorkspace<'a> {
     program: &'a DeviceProgram,
     stop: &'a AtomicBool,
-    /// The first run of each thread is checked.
-    has_run: bool,
+    /// Whether some thread has taken the control points along in this job.
+    is_checked: &'a AtomicBool,
     table: Table,
     points: usize,
     /// For each tap, its first column if it was read.
@@ -43,19 +43,13 @@ pub(crate) struct Reduced<'a> {
 }
 
 impl<'a> DeviceWorkspace<'a> {
-    pub fn new(program: &'a DeviceProgram, stop: &'a AtomicBool) -> Self {
+    pub fn new(
+        program: &'a DeviceProgram,
+        stop: &'a AtomicBool,
+        is_checked: &'a AtomicBool,
+    ) -> Self {
         let (table, columns, factors, factored) = Default::default();
-        Self {
-            program,
-            stop,
-            has_run: false,
-            table,
-            points: 0,
-            columns,
-            factors,
-            factored,
-            next: 0,
-        }
+        Self { program, stop, is_checked, table, points: 0, columns, factors, factored, next: 0 }
     }
 
     /// Runs a block, reading every layer and the lookouts that are watched.
@@ -72,11 +66,11 @@ impl<'a> DeviceWorkspace<'a> {
             self.columns.push(watches(n).then_some(layers.len() * width + 2 * extents.len()));
             extents.extend(watches(n).then_some(Read::Extent(witness)));
         }
-        let (is_checked, width) = (!self.has_run && seed.is_none(), 2 * extents.len());
-        self.table =
-            self.program.summarise(inputs, (extents, width), seed, is_checked, self.stop)?;
+        let (checks, width) =
+            (seed.is_none() && !self.is_checked.swap(true, Relaxed), 2 * extents.len());
+        self.table = self.program.summarise(inputs, (extents, width), seed, checks, self.stop)?;
         self.factors = layers.iter().map(|_| None).collect();
-        (self.has_run, self.points, self.next) = (true, inputs.len() / streams.coordinates, 0);
+        (self.points, self.next) = (inputs.len() / streams.coordinates, 0);
         Ok(())
     }
 
@@ -126,8 +120,13 @@ impl<'a> DeviceWorkspace<'a> {
         let DeviceProgram { layers, streams, .. } = self.program;
         let (LayerReads { jet, units, .. }, count) = (&layers[0], streams.count());
         let reads = (jet.iter().copied().map(Read::Values).collect(), units * count);
-        let table = self.program.summarise(inputs, reads, None, !self.has_run, self.stop)?;
-        self.has_run = true;
+        let table = self.program.summarise(
+            inputs,
+            reads,
+            None,
+            !self.is_checked.swap(true, Relaxed),
+            self.stop,
+        )?;
         for (column, stream) in
             (layers.len() * summary_width(*streams)..).step_by((*units).max(1)).zip(0..count)
         {

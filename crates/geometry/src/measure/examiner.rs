@@ -21,10 +21,11 @@ impl<'a> Examiner<'a> {
         compiled: &'a Compiled,
         coordinates: &[Coordinate],
         stop: &'a AtomicBool,
+        is_checked: &'a AtomicBool,
     ) -> Result<Self> {
         Ok(Self {
             compiled,
-            bench: compiled.engine.bench(stop)?,
+            bench: compiled.engine.bench(stop, is_checked)?,
             reducer: reducer(compiled.request.streams, coordinates),
             suspects: vec![0.0; compiled.engine.block().next_multiple_of(LANES)],
         })

@@ -31,10 +31,11 @@ impl Assembly<'_> {
         let mut missing = self.tasks(0).zip(done).filter(|(_, done)| !done);
         let tasks =
             (0..left).map(move |_| missing.next().expect("the missing tasks were counted").0);
+        let is_checked = false.into();
         workers.run(stage, operations, tasks, |queue| {
             let (coordinates, stop) = (&outline.manifold.coordinates, queue.stop);
             let (mut examiner, mut inputs) =
-                (Examiner::new(compiled, coordinates, stop)?, Vec::new());
+                (Examiner::new(compiled, coordinates, stop, &is_checked)?, Vec::new());
             for mut task in queue {
                 let mut stations = 0..lines.among(&task.points).start;
                 for first in task.points.clone().step_by(compiled.engine.block()) {

@@ -73,8 +73,9 @@ impl Findings {
         let blocks = points.chunks(k * engine.block());
         let mut seen: Vec<_> = blocks.clone().map(|_| Seen::default()).collect();
         let operations = 2.0 * operations_per_point * count as f64;
+        let is_checked = false.into();
         workers.run("trying", operations, blocks.zip(&mut seen), |queue| {
-            let mut examiner = Examiner::new(compiled, coordinates, queue.stop)?;
+            let mut examiner = Examiner::new(compiled, coordinates, queue.stop, &is_checked)?;
             for (inputs, Seen { runs, noise, ranges }) in queue {
                 (*noise, *ranges) = (vec![0.0; layers], vec![EMPTY; lookouts.len()]);
                 runs[0] = examiner.gauges(inputs, None, |n, tap| match n.checked_sub(layers) {

@@ -256,11 +256,12 @@ impl Forward {
             leads = graph.compare(Comparison::Equal, slopes, steepest)?;
         }
         let table = [&[groups.len(), width], &vec![1; shape.len() - axis - 1][..]].concat();
-        let earliness = Vec::from_iter(places.iter().map(|&place| -(place as f64)));
+        let earliness = Vec::from_iter(places.iter().map(|&place| (from[axis] - place) as f64));
         let earliness = graph.constant(Tensor::new(&table, earliness)?)?;
-        let earliness = graph.select(leads, earliness, never, true)?;
+        let earliness = graph.mul(leads, earliness)?;
         let earliest = graph.max(earliness, axis + 1)?;
-        let place = graph.scale(earliest, -1.0)?;
+        let len = graph.scalar(from[axis] as f64)?;
+        let place = graph.sub(len, earliest)?;
         graph.reshape(place, &shape)
     }
 }

@@ -2,19 +2,16 @@
 
 import copy
 import functools
-import os
 
 import numpy as np
 import pytest
 import torch
-from conftest import relative_error
+from conftest import DEVICE, relative_error
 from torch import nn
 from torch._subclasses import FakeTensorMode
 
 import pullback as pb
 from pullback.torch import Probe
-
-DEVICE = os.environ.get("PULLBACK_TEST_DEVICE", "cpu")
 
 
 class Last(nn.Module):

@@ -1,6 +1,8 @@
 """The PyTorch runner against the kernels. PULLBACK_TEST_DEVICE names the device."""
 
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -74,9 +76,12 @@ def test_digits_that_inner_products_lose_are_fetched():
     [
         (lambda x, y: x * y + (x > 0.3), pb.Status.JUMP),
         (lambda x, y: torch.log(x) * y, pb.Status.OVERFLOW),
-        (lambda x, y: (torch.cosh(20 * x) - torch.sinh(20 * x) - torch.exp(-20 * x)) + y * y, pb.Status.ROUNDING),
+        (
+            lambda x, y: (20 * x).cosh() - (20 * x).sinh() + y * y - (-20 * x).exp(),
+            pb.Status.ROUNDING,
+        ),
     ],
-)  # fmt: skip
+)
 def test_marks_are_those_of_the_kernels(function, status):
     model = pb.Model.from_torch(surface(function), torch.tensor([[0.5, 0.1]]).double())
     ours, theirs = (
@@ -212,6 +217,29 @@ def test_the_users_settings_neither_count_nor_change():
     finally:
         torch.set_float32_matmul_precision("highest")
     np.testing.assert_allclose(ours["output"].metric, exact, 0, 3e-6 * exact.max())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_modules_weights_are_used_where_they_lie_and_only_for_the_call(monkeypatch, dtype):
+    torch.manual_seed(0)
+    layers = [nn.Linear(4, 50), nn.BatchNorm1d(50), nn.Tanh(), nn.Linear(50, 60)]
+    module, read, constants = nn.Sequential(*layers).to(DEVICE, dtype), set(), Loaded.constants
+
+    def noted(loaded, wanted):
+        values = constants(loaded, wanted)
+        read.update(x.untyped_storage().data_ptr() for x in values)
+        return values
+
+    monkeypatch.setattr(Loaded, "constants", noted)
+    ours = pb.measure(module, TORUS, grid=8, layers="output", dtype="float32", **ON_DEVICE)
+    assert (module[3].weight.data_ptr() in read) == (dtype == torch.float32)
+    assert module.training and module[3].weight.device.type == torch.device(DEVICE).type
+    exact = pb.measure(ours._model, TORUS, grid=8, layers="output")
+    np.testing.assert_allclose(ours["output"].metric, exact["output"].metric, 0, 1e-5)
+    weight = weakref.ref(module[3].weight)
+    del module, layers
+    gc.collect()
+    assert weight() is None
 
 
 @pytest.mark.parametrize("wanted", ["cuda:99", "gpu", "meta", 2.5])

@@ -3,8 +3,9 @@
 import importlib.util
 from typing import TYPE_CHECKING
 
-from pullback import _arguments
+from pullback import _arguments, _native
 from pullback._errors import MissingPackageError
+from pullback._model import Model
 
 if TYPE_CHECKING:
     from pullback._runner.device import Device
@@ -21,3 +22,17 @@ def device_for(device: object, backend: object) -> "Device | None":
     from pullback._runner.device import Device
 
     return Device("cpu" if device is None else device)
+
+
+def lent(runner: "Device | None", given: object, model: "Model | None") -> "_native.Model | None":
+    """The model to run. A device borrows the weights that the `given` module has there already."""
+    if model is None or runner is None or isinstance(given, Model):
+        return model and model._native
+    # The result holds on to the model, which must not hold on to the device's memory.
+    runner.may_be_kept = False
+    if model._conversion is None or model._conversion.rewrites_weights:
+        return model._native
+    from pullback._torch.weights import live_weights
+
+    borrows = runner.borrow(live_weights(given, model._conversion))
+    return (model._with_named_weights() if borrows else model)._native

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pullback import _arguments, _native
 from pullback._arguments import Array
-from pullback._device import device_for
+from pullback._device import device_for, lent
 from pullback._manifold import Manifold, as_manifold
 from pullback._progress import Progress, running
 from pullback._subject import ModelLike
@@ -56,6 +56,12 @@ def jet(
     with running(threads, progress) as run:
         return Jet(
             *_native.jet(
-                network and network._native, manifold._native, points, layer, precision, runner, run
+                lent(runner, model, network),
+                manifold._native,
+                points,
+                layer,
+                precision,
+                runner,
+                run,
             )
         )

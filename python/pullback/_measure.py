@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pullback import _arguments, _native
 from pullback._arguments import PathLike, several
-from pullback._device import device_for
+from pullback._device import device_for, lent
 from pullback._errors import InputError
 from pullback._geometry import Geometry
 from pullback._manifold import Manifold, as_manifold
@@ -103,7 +103,7 @@ def measure(
     network = manifold._model(model, names, vary, inputs, settings["points"])
     with running(threads, progress) as run:
         measurement = _native.Measurement(
-            network and network._native, manifold._native, settings, runner, run
+            lent(runner, model, network), manifold._native, settings, runner, run
         )
         if executor is None:
             native = measurement.run(

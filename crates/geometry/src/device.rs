@@ -17,8 +17,9 @@ pub trait Device: Send + Sync {
     /// The multiply-adds that are worth handing over at once: a fraction of a second's work.
     fn task_operations(&self) -> f64;
 
-    /// Whether it reads weights that belong to the caller. Nothing is then kept after the call.
-    fn borrows_weights(&self) -> bool;
+    /// Whether a model may keep its graph loaded for the next call. It may not if the weights are
+    /// borrowed, or if it will not be used again.
+    fn may_be_kept(&self) -> bool;
 
     /// Prepares a graph. In a jittered run, each number of the nodes in `jitter` is changed by a
     /// share of itself that has the given standard deviation, and is a hash of the number and the seed.

@@ -14,7 +14,7 @@ use crate::graph::{Graph, indices};
 pub struct Device {
     name: String,
     task_operations: f64,
-    borrows_weights: bool,
+    may_be_kept: bool,
     load: Py<PyAny>,
 }
 
@@ -35,8 +35,8 @@ impl pullback::Device for Device {
         self.task_operations
     }
 
-    fn borrows_weights(&self) -> bool {
-        self.borrows_weights
+    fn may_be_kept(&self) -> bool {
+        self.may_be_kept
     }
 
     fn load(

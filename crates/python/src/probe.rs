@@ -24,7 +24,7 @@ pub struct Probed(Network);
 impl Probed {
     #[new]
     fn new(py: Python, model: &Model, shape: Vec<usize>, layers: Vec<String>) -> PyResult<Self> {
-        py.detach(|| model.0.lower(&shape, &layers)).map(Self).or_raise()
+        py.detach(|| model.0.lower_live(&shape, &layers)).map(Self).or_raise()
     }
 
     /// Each layer's name, its shape, and whether it may have kinks.

@@ -30,20 +30,24 @@ _WORTH_FUSING = 1 << 22
 
 
 class Device:
-    """A device that has been found to work. `weights` are used in place of the model's copies."""
+    """A device that has been found to work."""
 
-    def __init__(self, wanted: Any, weights: Mapping[str, Tensor] | None = None) -> None:
+    def __init__(self, wanted: Any) -> None:
         self.place = _working(wanted)
-        self.is_cpu = self.place.type == "cpu"
-        self._weights = {k: x for k, x in (weights or {}).items() if x.device == self.place}
-        self.borrows_weights = bool(self._weights)
-        self.task_operations = 5e10 if self.is_cpu else 2e12
+        self._weights: dict[str, Tensor] = {}
+        self.may_be_kept = True
+        self.task_operations = 5e10 if self.place.type == "cpu" else 2e12
         self.name = f"torch {self.place}"
         if self.place.type == "cuda":
             self.name += f" ({torch.cuda.get_device_name(self.place)})"
-        if not self.is_cpu:
-            # The weights may still be being written, on a stream that our threads do not wait for.
+
+    def borrow(self, weights: Mapping[str, Tensor]) -> bool:
+        """Uses those of a module's named weights that are here already, if any, and no copies."""
+        self._weights = {name: x for name, x in weights.items() if x.device == self.place}
+        if self.place.type != "cpu":
+            # They may still be being written, on a stream that our threads do not wait for.
             torch.accelerator.synchronize(self.place)
+        return bool(self._weights)
 
     def load(self, graph: _native.Graph, jitter: list[tuple[int, float]]) -> "Runner":
         """The graph, ready to run."""

@@ -129,6 +129,7 @@ class Program:
         self, inputs: Sequence[Tensor], weights: Mapping[str, Tensor] | None = None
     ) -> Sequence[Tensor]:
         """The outputs. One that does not depend on an input has no leading axes."""
-        sources: dict[Any, Tensor] = dict(enumerate(inputs)) | dict(weights or {})  # type: ignore[operator]
+        sources: dict[Any, Tensor] = dict(weights or {})
+        sources.update(enumerate(inputs))
         given = {register: sources[key].to(dtype) for key, dtype, register in self._sources}
         return self.steps.run(self._fixed | given)

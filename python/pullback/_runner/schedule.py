@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -90,9 +91,9 @@ class Schedule:
 
     def _places(self, outputs: Sequence[Output]) -> dict[int, int]:
         """Moves what only summarises a node up behind it, so that the node need not wait."""
-        places = {}
+        places = dict[int, int]()
         for x in (x for output in outputs for x in output.nodes):
-            chain = []
+            chain = list[int]()
             while len(sources := [y for y in self.nodes[x].operands if not self.is_given(y)]) == 1:
                 if chain and self._readers[x] > 1:
                     break
@@ -104,8 +105,8 @@ class Schedule:
         self, operation: Operation, operands: list[int], n: int, dtype: Any, **how: Any
     ) -> int:
         result, node = len(self.steps), self.nodes[n]
-        how = {"shape": node.shape, "varies": node.varies} | how
-        self.steps.append(Step(operation, operands, [result], dtype=dtype, **how))
+        step = Step(operation, operands, [result], node.shape, dtype, node.varies)
+        self.steps.append(replace(step, **how))
         return result
 
     def _setting(self, n: int, dtype: Any) -> Setting:

@@ -79,7 +79,8 @@ impl Controls {
                 (node.precision.smallest_normal() / node.precision.epsilon()).max(1e-140);
             let flips =
                 if node.kinked && node.precision == Precision::Float32 { FLIPS } else { 0.0 };
-            let mut allowed = [0.0, flips, flips].map(|more| more + NOISES * runs[0][n].1 + SUMMING);
+            let mut allowed =
+                [0.0, flips, flips].map(|more| more + NOISES * runs[0][n].1 + SUMMING);
             for pair in runs.chunks(2) {
                 let moved = differences(&pair[0][n].0, &pair[1][n].0, streams, shortest);
                 (0..3).for_each(|part| allowed[part] += JITTERS * moved[part]);

@@ -57,8 +57,7 @@ impl Compiled {
         let embedding = Arc::downgrade(&manifold.graph);
         // The lock is never waited for: in a forked child, its holder may be gone.
         let device = workers.device.clone();
-        let keeper =
-            model.filter(|_| !device.as_ref().is_some_and(|device| device.borrows_weights()));
+        let keeper = model.filter(|_| device.as_ref().is_none_or(|device| device.may_be_kept()));
         let mut last = keeper.and_then(|model| model.last_compiled.0.try_lock().ok());
         if let Some(last) = &mut last {
             let is_elsewhere =

@@ -18,15 +18,29 @@ impl Model {
         Ok(self.lower_in_parts(input_shape, layers)?.0)
     }
 
-    /// The same, with the place from which on the layers are parts of the last one.
+    /// The same for a caller who will change the named weights, so that nothing is run ahead.
+    pub fn lower_live(&self, input_shape: &[usize], layers: &[String]) -> Result<Network> {
+        Ok(self.lowered(input_shape, layers, true)?.0)
+    }
+
+    /// [`lower`](Self::lower), with the place from which on the layers are parts of the last one.
     pub(crate) fn lower_in_parts(
         &self,
         input_shape: &[usize],
         names: &[String],
     ) -> Result<(Network, usize)> {
+        self.lowered(input_shape, names, false)
+    }
+
+    fn lowered(
+        &self,
+        input_shape: &[usize],
+        names: &[String],
+        is_live: bool,
+    ) -> Result<(Network, usize)> {
         let (selections, bases) = self.selections(names)?;
         let Network { mut graph, layers: bases } = match &self.source {
-            Source::Onnx(model) if model.has_fixed_inputs() => {
+            Source::Onnx(model) if model.has_fixed_inputs() && !is_live => {
                 settled(model.lower(input_shape, &bases)?)?
             }
             Source::Onnx(model) => model.lower(input_shape, &bases)?,

@@ -45,16 +45,14 @@ pub(super) fn settled(network: Network) -> Result<Network> {
     Ok(Network { graph: pruned, layers: names.into_iter().zip(taps).collect() })
 }
 
-/// The last constants behind a product. Those that follow from a named weight may yet change.
+/// The last constants behind a product.
 fn results(graph: &Graph, taps: &[NodeId]) -> Vec<NodeId> {
-    let (mut costly, mut open, mut found) = (HashSet::new(), HashSet::new(), BTreeSet::new());
+    let (mut costly, mut found) = (HashSet::new(), BTreeSet::new());
     for id in graph.ancestors(taps) {
         let node = &graph[id];
         let is_product = matches!(node.op, Op::MatMul | Op::Conv(_));
-        let is_named = matches!(&node.op, Op::Constant(tensor) if tensor.name().is_some());
         let operands = || node.operands.iter().copied();
-        if node.varies || is_named || operands().any(|x| open.contains(&x)) {
-            open.insert(id);
+        if node.varies {
             let is_weight = |x: NodeId| is_product && graph[x].size() > LARGEST_FACTOR;
             found.extend(operands().filter(|&x| costly.contains(&x) && !is_weight(x)));
         } else if is_product || operands().any(|x| costly.contains(&x)) {

@@ -12,7 +12,7 @@ impl Model {
     }
 
     /// The model with some weights as [named](Tensor::name) tensors of its graphs, for a runner that
-    /// puts other values in their place. Nothing in the graphs then depends on their present values,
+    /// puts other values in their place. Nothing in its [live](Self::lower_live) graphs then depends on their present values,
     /// except for the [frozen](Self::frozen_weights) ones.
     pub fn with_named_weights(&self, names: &[String]) -> Result<Self> {
         Ok(Self::from_onnx(&self.name, self.imported("weights")?.with_named_weights(names)?))

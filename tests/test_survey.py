@@ -5,7 +5,8 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLE
+from conftest import EXAMPLE, command, random_weights
+from matplotlib.figure import Figure
 from scipy import stats
 
 import pullback as pb
@@ -73,6 +74,18 @@ def test_a_survey_resumes_but_not_from_other_work(tmp_path, monkeypatch):
     assert np.array_equal(survey.mean("output"), pb.survey(EXAMPLE, LINES, grid=8).mean("output"))
 
 
+def test_the_command_surveys_and_plots(tmp_path):
+    files = [tmp_path / f"{n}.toml" for n in range(3)]
+    for path, line in zip(files, LINES):
+        path.write_text(f"[embedding]\nspan = {line.embed([0, 1]).tolist()}")
+    run = command("survey", EXAMPLE, "--manifolds", *files, "--grid", 8, "--out", tmp_path)
+    assert "survey of 3" in run.stdout, run.stderr
+    exact = pb.survey(EXAMPLE, LINES[:3], grid=8).mean("output")
+    np.testing.assert_allclose(pb.load(tmp_path / "survey.npz").mean("output"), exact)
+    command("plot", tmp_path / "survey.npz", "--depth", "--out", tmp_path / "depth.svg")
+    assert "Means over 3" in (tmp_path / "depth.svg").read_text()
+
+
 class Gated(torch.nn.Module):
     def forward(self, x, gain):
         return gain * x
@@ -88,8 +101,6 @@ def test_a_module_is_exported_once_for_all_values_of_its_inputs(monkeypatch):
 
 
 def test_a_figure_goes_into_matplotlib_in_the_units_of_its_data():
-    from matplotlib.figure import Figure
-
     survey, ax = pb.survey(EXAMPLE, LINES, grid=16), Figure().subplots()
     assert survey.figure(layers="output", fields="stretch").draw(ax) == [ax]
     x, y = ax.lines[0].get_data()
@@ -106,9 +117,6 @@ def test_a_figure_goes_into_matplotlib_in_the_units_of_its_data():
 
 
 def test_many_layers_over_a_curve_are_one_map_that_drops_none(mlp):
-    from conftest import random_weights
-    from matplotlib.figure import Figure
-
     layers, ax = [f"h{n}" for n in range(40)], Figure().subplots()
     geometry = pb.measure(mlp(random_weights([4] * 41)), LINES[0], grid=16, layers=layers)
     geometry.figure(fields="stretch").draw(ax)

@@ -43,6 +43,7 @@ def options_of(
     shared_colors: object = False,
     columns: object = None,
     depth: object = None,
+    classes: dict[int, str] | None = None,
 ) -> dict[str, Any]:
     """The options of a result's figure, as the native module takes them."""
     return {
@@ -52,4 +53,5 @@ def options_of(
         "shared_colors": bool(shared_colors),
         "columns": None if columns is None else _arguments.count("columns", columns),
         "depth": None if depth is None else bool(depth),
+        "classes": classes or {},
     }

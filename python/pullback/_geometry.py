@@ -1,9 +1,11 @@
 """The result of a measurement."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike
@@ -17,6 +19,8 @@ from pullback._subject import ModelLike
 
 if TYPE_CHECKING:
     import xarray
+
+Classes = Sequence[str] | Mapping[int, str] | Callable[[int], str] | None
 
 
 class Geometry(Mapping[str, Layer]):
@@ -82,21 +86,25 @@ class Geometry(Mapping[str, Layer]):
         shared_colors: bool = False,
         columns: int | None = None,
         depth: bool | None = None,
+        classes: Classes = None,
     ) -> Figure:
         """Draw the layers side by side.
 
         Args:
             layers: The layers to show. By default all, or 24 if each needs a panel.
-            fields: The rows: "stretch", which is √tr g, "relative_stretch", "anisotropy", or any
-                field. By default stretch and curvature.
+            fields: The rows: "stretch", which is √tr g, "relative_stretch", "stretch_per_norm",
+                "anisotropy", or any field. By default stretch and curvature.
             slice: Values at which to hold coordinates fixed. Of more than two that remain, the
                 later ones are held at their middle.
             shared_colors: Whether all layers share one colour range.
             columns: The most layers side by side.
             depth: Over a curve, whether each field is one map of layer against position. By
                 default it is for more than 12 layers.
+            classes: Names for the classes at a Fisher layer's decision boundary: a list, a dict by
+                number, or a function such as `tokenizer.decode`.
         """
-        options = options_of(layers, fields, slice, shared_colors, columns, depth)
+        names = _names_of(classes, [self])
+        options = options_of(layers, fields, slice, shared_colors, columns, depth, names)
         return Figure(self._native.figure(options))
 
     def report(
@@ -106,9 +114,10 @@ class Geometry(Mapping[str, Layer]):
         model: "ModelLike | Literal[False] | None" = None,
         fields: str | Sequence[str] = (),
         title: str | None = None,
+        classes: Classes = None,
     ) -> Report:
         """A page on which to explore the result. See `pullback.report`."""
-        return report(self, path, model=model, fields=fields, title=title)
+        return report(self, path, model=model, fields=fields, title=title, classes=classes)
 
     def to_xarray(self) -> "xarray.Dataset":
         """All fields as labelled arrays, with the layers along the first dimension."""
@@ -134,6 +143,7 @@ def report(
     model: "ModelLike | Literal[False] | None" = None,
     fields: str | Sequence[str] = (),
     title: str | None = None,
+    classes: Classes = None,
     threads: int | None = None,
     progress: Progress = True,
 ) -> Report:
@@ -148,6 +158,7 @@ def report(
         fields: The fields to offer, named as for `Geometry.figure`. By default all that were
             measured and fit in 25 MB.
         title: The heading. By default it names the model and the manifold.
+        classes: Names for the classes at a decision boundary, as for `Geometry.figure`.
         threads: How many to use, by default one for each core.
         progress: Whether to show the progress of long runs, or a function of (done, total).
     """
@@ -159,11 +170,26 @@ def report(
     ]
     title = None if title is None else _arguments.text("title", title)
     names = _arguments.several(_arguments.text, "fields", fields)
+    named = _names_of(classes, [geometry for _, geometry in _labelled(results)])
     with running(threads, progress) as run:
-        page = Report(_native.Report(exhibits, title, names, run))
+        page = Report(_native.Report(exhibits, title, names, named, run))
     if path is not None:
         page.save(path)
     return page
+
+
+def _names_of(classes: Classes, results: list[Geometry]) -> dict[int, str]:
+    """The names of the classes that some results predict."""
+    if classes is None:
+        return {}
+    layers = [x for result in results for x in result.values() if "prediction" in x.fields]
+    numbers = {int(n) for x in layers for n in np.unique(x.prediction) if not np.isnan(n)}
+    if callable(classes):
+        return {n: str(classes(n)) for n in numbers}
+    if isinstance(classes, str) or not isinstance(classes, Iterable):
+        raise _arguments.refusal("classes", classes, "a list of names, a dict, or a function")
+    names = classes if isinstance(classes, Mapping) else dict(enumerate(classes))
+    return {n: str(names[n]) for n in numbers if n in names}
 
 
 def _labelled(results: object) -> list[tuple[str, Geometry]]:

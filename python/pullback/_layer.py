@@ -110,6 +110,21 @@ class Layer:
         return self._result.relative_stretch(self.name)
 
     @property
+    def norm(self) -> Array:
+        """|z|, the length of the activation. Ask for it with `measure(…, fields="norm")`."""
+        return self["norm"]
+
+    @property
+    def prediction(self) -> Array:
+        """The number of the likeliest class, in a Fisher layer that holds one distribution."""
+        return self["prediction"]
+
+    @property
+    def confidence(self) -> Array:
+        """That class's probability."""
+        return self["confidence"]
+
+    @property
     def curvature(self) -> Array:
         """Gaussian curvature; the mean sectional curvature for k > 2, and 0 for a curve."""
         return self["curvature"]

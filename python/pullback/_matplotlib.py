@@ -51,7 +51,8 @@ def _draw_panel(ax: Any, panel: dict[str, Any]) -> None:
         getattr(ax, f"set_{name}scale")(scale, **({"linear_width": width} if width else {}))
         _set_ticks(getattr(ax, f"{name}axis"), axis["ticks"])
         ax.set(**{f"{name}lim": axis["range"], f"{name}label": _plain(axis["label"])})
-    ax.set_title(_plain(panel["title"]))
+    # The names of classes may stand between the frame and the title.
+    ax.set_title(_plain(panel["title"]), pad=20 if ax.texts else None)
     if not panel["framed"]:
         ax.set_axis_off()
     # Marks and doubts go wherever the picture goes.
@@ -118,7 +119,9 @@ _MARKS: dict[str, Any] = {
     "band": lambda ax, spans, color: ax.fill_between(*_spans(spans), color=color, linewidth=0),
     "bars": lambda ax, spans, pen: ax.vlines(*_spans(spans), **_pen(pen)),
     "shape": _shape,
-    "text": lambda ax, at, text, color: ax.text(*at, text, c=color, ha="center", va="center"),
+    "text": lambda ax, at, text, color: ax.text(
+        *at, _plain(text), c=color, ha="center", va="center"
+    ),
     "dots": lambda ax, points, radius, color: _dots(ax, points, radius, color=color),
     "colored_dots": lambda ax, points, radius, values, scale: _colored(
         ax, _dots(ax, points, radius, c=values, plotnonfinite=True), scale

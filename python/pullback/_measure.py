@@ -70,7 +70,7 @@ def measure(
         curvature: False measures the metric alone, which is faster and allows 64 coordinates.
         scale: Average curvature under a Gaussian of this width in coordinate units; 0 is
             pointwise. The default is six cells or more behind a kink such as ReLU, else 0.
-        fields: Any of "christoffel", "ricci" and "riemann", to compute as well.
+        fields: Any of "norm", "christoffel", "ricci" and "riemann", to compute as well.
         ambient: "fisher" measures the last layer, which holds logits or probabilities, by the
             change of prediction. "fisher-sigmoid" does so for independent labels.
         vary: The model's input that the manifold varies, if not the first.

@@ -26,6 +26,7 @@ class Report:
         exhibits: list[tuple[str, Geometry, Model | None, Manifold | None]],
         title: str | None,
         fields: list[str],
+        classes: dict[int, str],
         run: Run,
     ) -> None: ...
     @staticmethod
@@ -227,7 +228,7 @@ class Analyses:
     @staticmethod
     def posterior(task: Task, points: Array, noise: float) -> Array: ...
     @staticmethod
-    def concentration(geometry: Geometry, labels: NDArray[np.int64]) -> list[float]: ...
+    def concentration(geometry: Geometry, labels: NDArray[np.int64] | None) -> list[float]: ...
     @staticmethod
     def boundary_stretch(geometry: Geometry, task: Task) -> list[list[float]]: ...
 

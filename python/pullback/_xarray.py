@@ -43,8 +43,10 @@ def to_dataset(
     variables: dict[str, Any] = {
         own("status"): ([own("layer"), *axes], np.stack([x.status for x in layers]), flags)
     }
-    for field in layers[0].fields:
-        values = np.stack([layer[field] for layer in layers])
+    # Only a Fisher layer has a prediction.
+    absent = np.full(layers[0].status.shape, np.nan)
+    for field in dict.fromkeys(field for layer in layers for field in layer.fields):
+        values = np.stack([x[field] if field in x.fields else absent for x in layers])
         components = [own(index) for index in "ijkl"[: values.ndim - 1 - len(axes)]]
         coordinates |= dict.fromkeys(components, names) if field != "stretches" else {}
         labels = [own("direction")] if field == "stretches" else components

@@ -143,16 +143,18 @@ def boundary_stretch(geometry: Geometry, task: Task) -> dict[str, BoundaryStretc
 
 
 def concentration(
-    geometry: Geometry, labels: ArrayLike | Callable[[Array], ArrayLike]
+    geometry: Geometry, labels: ArrayLike | Callable[[Array], ArrayLike] | None = None
 ) -> dict[str, float]:
     """For each layer, its mean tr g near the boundaries of any labelling, over far from them.
 
     Args:
         geometry: A result on a grid.
         labels: Whole numbers or booleans with the shape of the grid, or a function that makes them
-            from `geometry.points`.
+            from `geometry.points`. By default, the predictions of the result's Fisher layer.
     """
     result = instance("geometry", geometry, Geometry)._native
+    if labels is None:
+        return dict(zip(geometry.layers, Analyses.concentration(result, None), strict=True))
     classes = _arguments.array("labels", labels(geometry.points) if callable(labels) else labels)
     if not np.all(np.isfinite(classes) & (classes == classes.round())):
         raise _arguments.refusal("labels", labels, "whole numbers or booleans")

@@ -35,6 +35,7 @@ macro_rules! commands {
 
 commands! {
     Measure in measure,
+    Survey in survey,
     Layers in layers,
     Plot in plot,
     Report in report,

@@ -4,6 +4,7 @@
 mod arguments;
 mod commands;
 mod options;
+mod settings;
 mod terminal;
 
 use std::ffi::OsString;

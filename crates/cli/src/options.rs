@@ -18,11 +18,18 @@ use crate::terminal;
 /// A model over a manifold.
 #[derive(Args)]
 pub struct Subject {
-    /// An ONNX file; leave it out for the manifold alone
-    model: Option<PathBuf>,
+    #[command(flatten)]
+    pub model: ModelOptions,
     /// circle, torus, plane, sphere, or a TOML file
     #[arg(long, value_name = "NAME|FILE")]
     manifold: String,
+}
+
+/// A model, and how it is run.
+#[derive(Args)]
+pub struct ModelOptions {
+    /// An ONNX file; leave it out for the manifold alone
+    model: Option<PathBuf>,
     /// float32 or float64 [default: float64 for small networks, and the weights' type for large]
     #[arg(long, value_name = "TYPE")]
     pub dtype: Option<Precision>,
@@ -36,7 +43,13 @@ pub struct Subject {
 impl Subject {
     pub fn load(&self) -> Result<(Option<Model>, Manifold)> {
         let manifold = Manifold::named_or_loaded(&self.manifold)?;
-        Ok((self.model.as_deref().map(|path| self.inputs.load(path)).transpose()?, manifold))
+        Ok((self.model.load()?, manifold))
+    }
+}
+
+impl ModelOptions {
+    pub fn load(&self) -> Result<Option<Model>> {
+        self.model.as_deref().map(|path| self.inputs.load(path)).transpose()
     }
 }
 
@@ -156,6 +169,19 @@ impl FromStr for NameList {
             c == ',' && depth <= 0
         });
         Ok(Self(names.map(|name| name.trim().into()).collect()))
+    }
+}
+
+#[derive(Args)]
+pub struct ClassNames {
+    /// Names for the classes at a decision boundary, in order and separated by commas
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    classes: Vec<String>,
+}
+
+impl ClassNames {
+    pub fn numbered(self) -> pullback::figures::Classes {
+        self.classes.into_iter().enumerate().collect()
     }
 }
 

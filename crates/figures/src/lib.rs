@@ -37,7 +37,7 @@ pub use comparison::{comparison_figure, comparison_maps_figure};
 pub use error::{Error, Result};
 pub use explorer::{Exhibit, Report, ReportOptions};
 pub use frames::{has_frames, save_frames};
-pub use geometry::{FigureOptions, Quantity, geometry_figure, survey_figure};
+pub use geometry::{Classes, FigureOptions, Quantity, geometry_figure, survey_figure};
 pub use model::*;
 pub use number::significant;
 pub use portrait::{PortraitOptions, portrait_figure};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, Array3, ArrayView2, Axis, s};
 use pullback_geometry::{
-    Coordinate, Geometry, Manifold, Model, Result, Sampling, Settings, Workers, ensure,
+    Coordinate, Field, Geometry, Manifold, Model, Result, Sampling, Settings, Workers, ensure,
 };
 use pullback_graph::Network;
 
@@ -96,6 +96,11 @@ impl Fit {
     /// The geometry without noise bias, with 95% intervals. Only the sampling, `curvature` and
     /// `fields` of the settings apply.
     pub fn measure(&self, settings: &Settings, workers: &mut Workers) -> Result<Geometry> {
+        ensure!(
+            !settings.fields.contains(&Field::Norm),
+            "a fit has no norm",
+            "leave that field out"
+        );
         let sampling = match &settings.sampling {
             // Every bootstrap sample is measured too, and a fit has no fine detail.
             Sampling::Grid(counts) if counts.is_empty() => {

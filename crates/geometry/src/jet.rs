@@ -41,6 +41,7 @@ pub fn jet(
         streams,
         points: Program::size_class(count),
         is_raw: true,
+        has_norm: false,
     };
     let compiled = Compiled::get(model, manifold, request, workers)?;
     let Compiled { pipeline: Pipeline { graph, taps, precision, .. }, engine, .. } = &*compiled;

@@ -22,6 +22,8 @@ pub struct Pipeline {
     pub ambients: Vec<Ambient>,
     /// For each layer under the Fisher metric, what it was found to hold.
     pub readings: Vec<Option<String>>,
+    /// For each layer, whether it is under the Fisher metric and has one likeliest class.
+    pub predicts: Vec<bool>,
 }
 
 impl Pipeline {
@@ -70,14 +72,17 @@ impl Pipeline {
         }
         ensure_weights_fit(&graph, &taps)?;
         let (mut ambients, mut readings) = (vec![Ambient::Euclidean; last], vec![None; last]);
+        let mut predicts = vec![false; last];
         if ambient != Ambient::Euclidean {
             let (coordinates, layers) = (&manifold.coordinates, &mut taps[last..]);
             let found = fisher::embed(&mut graph, coordinates, &names[last..], layers, ambient)?;
-            readings.extend(found.into_iter().map(Some));
+            predicts.extend(found.iter().map(|found| found.1));
+            readings.extend(found.into_iter().map(|found| Some(found.0)));
         }
         ambients.resize(taps.len(), ambient);
         readings.resize(taps.len(), None);
-        Ok(Self { graph, names, taps, precision, ambients, readings })
+        predicts.resize(taps.len(), false);
+        Ok(Self { graph, names, taps, precision, ambients, readings, predicts })
     }
 
     /// The pipeline to a single layer. By default it is in float64 if its metric needs that.
@@ -101,6 +106,7 @@ impl Pipeline {
             streams,
             points: 1,
             is_raw: true,
+            has_norm: false,
         };
         Ok(Compiled::precise_enough(model, manifold, &request, &mut Workers::interruptible())?
             .pipeline)

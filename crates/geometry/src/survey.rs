@@ -9,8 +9,8 @@ use crate::result::number;
 use crate::statistics::Mean;
 use crate::text::columns;
 use crate::{
-    Geometry, Layer, Manifold, ManifoldInfo, Model, Quantity, Result, Settings, Summary, Workers,
-    check_interrupt, ensure, measure_with,
+    Field, Geometry, Layer, Manifold, ManifoldInfo, Model, Quantity, Result, Settings, Summary,
+    Workers, check_interrupt, ensure, measure_with,
 };
 
 /// Results for the same layers at the same points of different manifolds. It displays as a table.
@@ -99,6 +99,11 @@ impl<G: Borrow<Geometry>> Survey<G> {
     /// The mean over the manifolds at each point, with the shape of the quantity in one result. A
     /// manifold is left out at the points where it has no value.
     pub fn means(&self, layer: &str, quantity: Quantity) -> Result<ArrayD<Mean>> {
+        ensure!(
+            quantity != Field::Prediction.into(),
+            "the numbers of classes have no mean",
+            "take the mean of \"confidence\""
+        );
         let (k, sampling) = (self.first().manifold.dimension(), self.first().sampling());
         let (components, points) = (vec![k; quantity.rank()], Vec::from_iter(0..sampling.count()));
         let shape = [sampling.shape(), &components].concat();

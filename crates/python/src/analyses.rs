@@ -80,8 +80,11 @@ impl Analyses {
     fn concentration(
         py: Python,
         geometry: &Geometry,
-        labels: PyReadonlyArrayDyn<i64>,
+        labels: Option<PyReadonlyArrayDyn<i64>>,
     ) -> PyResult<Vec<f64>> {
+        let Some(labels) = labels else {
+            return py.detach(|| analyses::predicted_concentration(&geometry.0)).or_raise();
+        };
         let labels = snapshot(&labels)?;
         py.detach(|| analyses::concentration(&geometry.0, labels.view())).or_raise()
     }

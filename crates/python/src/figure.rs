@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use pullback::FigureOptions;
+use pullback::figures::Classes;
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
@@ -19,13 +20,14 @@ pub struct Options {
     shared_colors: bool,
     columns: Option<usize>,
     depth: Option<bool>,
+    classes: Classes,
 }
 
 impl Options {
     pub fn parsed(self) -> PyResult<FigureOptions> {
-        let Self { layers, fields, slice, shared_colors, columns, depth } = self;
+        let Self { layers, fields, slice, shared_colors, columns, depth, classes } = self;
         let fields = fields.iter().map(|name| name.parse().or_raise()).collect::<PyResult<_>>()?;
-        Ok(FigureOptions { layers, fields, slice, shared_colors, columns, depth })
+        Ok(FigureOptions { layers, fields, slice, shared_colors, columns, depth, classes })
     }
 }
 

@@ -24,6 +24,7 @@ impl Report {
         exhibits: Vec<ExhibitTuple>,
         title: Option<String>,
         fields: Vec<String>,
+        classes: figures::Classes,
         run: Run,
     ) -> PyResult<Self> {
         let fields = fields.iter().map(|name| name.parse().or_raise()).collect::<PyResult<_>>()?;
@@ -33,7 +34,8 @@ impl Report {
             model: model.as_ref().map(|model| &model.get().0),
             manifold: manifold.as_ref().map(|manifold| &manifold.get().0),
         });
-        let (exhibits, options) = (exhibits.collect::<Vec<_>>(), ReportOptions { title, fields });
+        let (exhibits, options) =
+            (exhibits.collect::<Vec<_>>(), ReportOptions { title, fields, classes });
         run.job(py, |workers| figures::Report::new(&exhibits, &options, workers)).map(Self)
     }
 

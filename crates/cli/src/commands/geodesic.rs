@@ -8,7 +8,7 @@ use pullback::{
     save_arrays,
 };
 
-use crate::options::{OutputFolder, Subject, Threads, read_points};
+use crate::options::{ModelOptions, OutputFolder, Subject, Threads, read_points};
 use crate::terminal;
 
 /// Find the shortest path between two inputs, as one layer measures length
@@ -67,7 +67,7 @@ fn point(text: Option<&str>) -> Result<Array2<f64>> {
 impl Geodesic {
     pub fn run(self) -> Result<()> {
         let (model, manifold) = self.subject.load()?;
-        let Subject { dtype, ambient, .. } = self.subject;
+        let ModelOptions { dtype, ambient, .. } = self.subject.model;
         let settings = RepresentationSettings { dtype, ambient, search_grid: self.search_grid };
         let layer = Representation::new(model.as_ref(), &manifold, &self.layer, &settings)?;
         match &self.points {

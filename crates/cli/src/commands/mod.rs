@@ -9,4 +9,5 @@ pub mod measure;
 pub mod paper;
 pub mod plot;
 pub mod report;
+pub mod survey;
 pub mod train;

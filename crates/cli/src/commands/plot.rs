@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use pullback::figures::Format;
-use pullback::{Draw, FigureOptions, Result, evaluate_constant};
+use pullback::{Draw, FigureOptions, Result, Survey, evaluate_constant};
 
-use crate::options::{Assignment, NameList, hold_folder, load_result};
+use crate::options::{Assignment, ClassNames, NameList, hold_folder, load_result};
 use crate::terminal;
 
 /// Draw a saved result
@@ -13,7 +13,7 @@ use crate::terminal;
     after_help = "Example:\n  pullback plot out/geometry.npz --fields metric --out metric.pdf"
 )]
 pub struct Plot {
-    /// A result file, or the folder that holds geometry.npz
+    /// The file of a result or a survey, or the folder that holds geometry.npz
     result: PathBuf,
     /// The figure to write, as .png, .svg or .pdf [default: the result's name with .png]
     #[arg(long, short, value_name = "FILE")]
@@ -21,7 +21,7 @@ pub struct Plot {
     /// The layers, separated by commas [default: all]
     #[arg(long, alias = "layer", value_name = "NAMES")]
     layers: Vec<NameList>,
-    /// The rows: stretch, relative_stretch, anisotropy, or any field, such as metric [default: stretch,curvature]
+    /// The rows: stretch, relative_stretch, stretch_per_norm, anisotropy, or any field, such as metric [default: stretch,curvature]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     fields: Vec<String>,
     /// Hold coordinates fixed, as in b=pi/4
@@ -36,13 +36,21 @@ pub struct Plot {
     /// Over a curve, draw one map of layer against position [default: for more than 12 layers]
     #[arg(long)]
     depth: bool,
+    #[command(flatten)]
+    classes: ClassNames,
 }
 
 impl Plot {
     pub fn run(self) -> Result<()> {
         self.out.as_deref().map(Format::from_path).transpose()?;
         let _held = hold_folder(&self.result, self.out.as_deref())?;
-        let (geometry, path) = load_result(&self.result)?;
+        let (survey, path) = match Survey::is_in(&self.result) {
+            true => (Survey::load(&self.result)?, self.result),
+            false => {
+                let (geometry, path) = load_result(&self.result)?;
+                (Survey::new(vec![geometry])?, path)
+            }
+        };
         let slice =
             self.slice.into_iter().map(|fixed| Ok((fixed.name, evaluate_constant(&fixed.value)?)));
         let options = FigureOptions {
@@ -52,9 +60,10 @@ impl Plot {
             shared_colors: self.shared_colors,
             columns: self.columns,
             depth: self.depth.then_some(true),
+            classes: self.classes.numbered(),
         };
         let out = self.out.unwrap_or_else(|| path.with_extension("png"));
-        geometry.figure_with(&options)?.save(&out)?;
+        survey.figure_with(&options)?.save(&out)?;
         terminal::wrote(&[out]);
         Ok(())
     }

@@ -4,7 +4,7 @@ use clap::Args;
 use pullback::figures::{self, Exhibit, ReportOptions};
 use pullback::{GeometryError, Result, check_writable};
 
-use crate::options::{InputOptions, Threads, hold_folder, load_result};
+use crate::options::{ClassNames, InputOptions, Threads, hold_folder, load_result};
 use crate::terminal;
 
 /// Write saved results as a page to explore, in one HTML file
@@ -26,6 +26,8 @@ pub struct Report {
     /// The heading [default: the names of the model and the manifold]
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
+    #[command(flatten)]
+    classes: ClassNames,
     #[command(flatten)]
     inputs: InputOptions,
     #[command(flatten)]
@@ -57,7 +59,7 @@ impl Report {
                     ..geometry.into()
                 }
             });
-        let options = ReportOptions { title: self.title, fields };
+        let options = ReportOptions { title: self.title, fields, classes: self.classes.numbered() };
         figures::Report::new(&exhibits.collect::<Vec<_>>(), &options, &mut self.threads.workers())?
             .save(&out)?;
         terminal::wrote(&[out]);

@@ -13,12 +13,14 @@ use crate::{Error, Quantity, Result};
 const MAILABLE: usize = 24_000_000;
 const LEAST_DIGITS: i32 = 4;
 /// The quantities by their importance. The first three are never left out.
-const QUANTITIES: [Quantity; 11] = [
+const QUANTITIES: [Quantity; 13] = [
     Quantity::Stretch,
     Quantity::Field(Field::Curvature),
     Quantity::Field(Field::VolumeElement),
     Quantity::Anisotropy,
     Quantity::RelativeStretch,
+    Quantity::StretchPerNorm,
+    Quantity::Field(Field::Norm),
     Quantity::Field(Field::MeanCurvature),
     Quantity::Field(Field::Metric),
     Quantity::Field(Field::Stretches),
@@ -75,6 +77,9 @@ pub(super) fn choose(
 fn is_offered(geometry: &Geometry, quantity: Quantity) -> bool {
     let is_telling = match (quantity, geometry.manifold().dimension()) {
         (Quantity::Stretch | Quantity::Field(Field::MeanCurvature), _) => true,
+        (Quantity::StretchPerNorm | Quantity::Field(Field::Norm), _) => {
+            geometry.layers()[0].field(Field::Norm).is_ok()
+        }
         (Quantity::RelativeStretch, _) => {
             geometry.layers().len() > 1 && geometry.layer("input").is_ok()
         }

@@ -13,7 +13,7 @@ macro_rules! elements {
 
 const STYLE: &str = elements!("style": "page.css");
 const SCRIPTS: &str = elements!("script":
-    "data.js" "elements.js" "colors.js" "section.js" "plots.js" "chart.js" "shape.js" "readout.js"
+    "data.js" "elements.js" "colors.js" "section.js" "plots.js" "boundary.js" "chart.js" "shape.js" "readout.js"
     "notes.js" "pane.js" "overview.js" "controls.js" "main.js"
 );
 

@@ -21,7 +21,7 @@ use pullback_geometry::{
 use serde_json::json;
 
 use crate::geometry::quantity::Component;
-use crate::{Color, Error, Quantity, Result};
+use crate::{Classes, Color, Error, Quantity, Result};
 
 /// The most points, over all layers and results, that a browser is asked to hold.
 const MAX_POINTS: usize = 1 << 25;
@@ -52,6 +52,8 @@ pub struct ReportOptions {
     pub title: Option<String>,
     /// The fields to offer. With none, all that were measured and fit in a file that can be mailed.
     pub fields: Vec<Quantity>,
+    /// Names for the classes on each side of a decision boundary. Others go by their numbers.
+    pub classes: Classes,
 }
 
 /// A page on which to explore one result, or several, such as the checkpoints of a training run.
@@ -77,8 +79,9 @@ impl Report {
         workers: &mut Workers,
     ) -> Result<Self> {
         check_size(exhibits, options)?;
-        let results =
-            exhibits.iter().map(|exhibit| result::describe(exhibit, exhibits.len(), workers));
+        let results = exhibits
+            .iter()
+            .map(|exhibit| result::describe(exhibit, exhibits.len(), &options.classes, workers));
         let results = results.collect::<Result<Vec<_>>>()?;
         let taken = results.iter().map(|result| result.to_string().len()).sum();
         let (fields, omitted) = fields::choose(exhibits, &options.fields, taken)?;

@@ -4,12 +4,13 @@ use pullback_geometry::{Ambient, Field, Geometry, Layer, Sampling, Status, Worke
 use serde_json::{Value, json};
 
 use super::{Exhibit, packing, pictures, scales, shapes};
+use crate::geometry::boundary::name_of;
 use crate::geometry::quantity::Component;
 use crate::geometry::range::quantile;
 use crate::geometry::section::{self, Section};
 use crate::geometry::values::Values;
 use crate::portrait::chart::tissot;
-use crate::{Quantity, Result};
+use crate::{Classes, Quantity, Result};
 
 /// With more slices than this, ellipses would outweigh the fields.
 const MAX_ELLIPSE_SLICES: usize = 128;
@@ -21,7 +22,12 @@ pub(super) fn name(geometry: &Geometry) -> String {
 }
 
 /// One of so many `results`, which share the page's room.
-pub(super) fn describe(exhibit: &Exhibit, results: usize, workers: &mut Workers) -> Result<Value> {
+pub(super) fn describe(
+    exhibit: &Exhibit,
+    results: usize,
+    classes: &Classes,
+    workers: &mut Workers,
+) -> Result<Value> {
     let geometry = exhibit.geometry;
     let manifold = match exhibit.manifold {
         Some(manifold) => Some(manifold.clone()),
@@ -44,12 +50,31 @@ pub(super) fn describe(exhibit: &Exhibit, results: usize, workers: &mut Workers)
         "count": geometry.sampling().count(),
         "grid": geometry.sampling().grid(),
         "points": points,
+        "predictions": predictions(geometry, classes)?,
         "isSimplex": geometry.manifold().is_simplex(),
         "coordinates": coordinates(geometry)?,
         "layers": layers.collect::<Result<Vec<_>>>()?,
         "shapes": shapes::describe(geometry, manifold.as_ref(), exhibit.model, results, workers)?,
         "pictures": manifold.map(|manifold| pictures::describe(geometry, &manifold, results)).transpose()?,
     }))
+}
+
+/// The names of the classes that are predicted, and each point's place among them in two bytes.
+/// The first name stands for no prediction.
+fn predictions(geometry: &Geometry, names: &Classes) -> Result<Option<Value>> {
+    let Some(layer) = geometry.predictor() else { return Ok(None) };
+    let predicted = layer.field(Field::Prediction)?;
+    let mut classes = Vec::from_iter(predicted.iter().copied().filter(|class| !class.is_nan()));
+    classes.sort_by(f64::total_cmp);
+    classes.dedup();
+    let place =
+        |class: &f64| classes.binary_search_by(|other| other.total_cmp(class)).map_or(0, |n| n + 1);
+    let places =
+        predicted.iter().flat_map(|class| u16::try_from(place(class)).unwrap_or(0).to_le_bytes());
+    let names = [None].into_iter().chain(classes.iter().map(|&class| Some(name_of(class, names))));
+    Ok(Some(
+        json!({ "names": Vec::from_iter(names), "places": packing::bytes(&Vec::from_iter(places)) }),
+    ))
 }
 
 fn coordinates(geometry: &Geometry) -> Result<Vec<Value>> {

@@ -29,7 +29,7 @@ pub(super) fn intervals(
             let ([low, high], [least, most]) = (read(point, 0), read(point, k - 1));
             Some([(low / most).max(1.0), high / least])
         }
-        Quantity::RelativeStretch => None,
+        Quantity::RelativeStretch | Quantity::StretchPerNorm => None,
         Quantity::Field(_) => Some(read(point, offset)),
     };
     points.iter().map(interval).collect()

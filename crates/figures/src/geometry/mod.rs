@@ -1,5 +1,6 @@
 //! The figure of a measured result: a column for each layer and a row for each quantity.
 
+pub(crate) mod boundary;
 mod depth;
 mod doubt;
 pub(crate) mod panel;
@@ -11,7 +12,9 @@ pub(crate) mod values;
 use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use pullback_geometry::{Geometry, Layer, Survey, ensure_memory};
+use boundary::Boundary;
+pub use boundary::Classes;
+use pullback_geometry::{Field, Geometry, Layer, Survey, ensure_memory};
 use quantity::Component;
 pub use quantity::Quantity;
 use section::Section;
@@ -44,6 +47,8 @@ pub struct FigureOptions {
     /// Whether each quantity over a curve is one map of layer against position. By default it is for
     /// more than 12 layers, unless `columns` is given.
     pub depth: Option<bool>,
+    /// Names for the classes on each side of a decision boundary. Others go by their numbers.
+    pub classes: Classes,
 }
 
 /// Draws the layers of a result side by side.
@@ -89,6 +94,9 @@ pub fn survey_figure(
     let bytes = (arrays * size_of::<f64>()) as f64 * geometry.sampling().count() as f64;
     ensure_memory(bytes, "this figure", |_| "draw fewer layers or fields".into())?;
 
+    // Each result of a survey has a boundary of its own.
+    let boundary =
+        Boundary::of(geometry, &section, &options.classes)?.filter(|_| survey.results().len() == 1);
     let mut figure = Figure::default();
     if section.axes.len() == 1 {
         (figure.column_widths, figure.row_heights) = (vec![120.0], vec![76.0]);
@@ -99,6 +107,7 @@ pub fn survey_figure(
             .iter()
             .map(|layer| Values::of_survey(survey, layer.name(), component, &section.points));
         let values = values.collect::<Result<Vec<_>>>()?;
+        let first_panel = figure.panels.len();
         if is_depth {
             let mut panel = depth::draw(&section, component, &values, &mut figure);
             panel.place = Panel::at(row / arrangement.columns, row % arrangement.columns).place;
@@ -113,6 +122,16 @@ pub fn survey_figure(
                 let same_y = section.axes.len() == 2 || options.shared_colors;
                 arrangement.place(&mut panel, values, [column, row], same_y);
                 figure.panels.push(panel);
+            }
+        }
+        if let Some(boundary) = boundary.as_ref().filter(|_| component.field() == Field::Trace) {
+            for (panel, values) in figure.panels[first_panel..].iter_mut().zip(&values) {
+                match panel.marks.iter().find_map(|mark| Some(mark.colored_values()?.0)) {
+                    Some(id) if !is_depth => {
+                        boundary.over_map(panel, &values.numbers, &figure.color_scales[id.0])
+                    }
+                    _ => boundary.over_curve(panel, figure.row_heights[0]),
+                }
             }
         }
         is_hatched |=
@@ -130,6 +149,12 @@ pub fn survey_figure(
             label: "within noise: the 95% interval includes zero, or has no end".into(),
         }
     }));
+    if boundary.is_some() && components.iter().any(|component| component.field() == Field::Trace) {
+        figure.legend.push(LegendEntry {
+            swatch: Swatch::Line(Boundary::PEN),
+            label: "decision boundary".into(),
+        });
+    }
     let all = geometry.layers().len();
     let omission = (options.layers.is_empty() && layers.len() < all).then(|| {
         format!("{} of the {all} layers are shown; name others to see them.", layers.len())

@@ -91,6 +91,7 @@ fn label(quantity: Quantity, indices: &[usize], k: usize) -> String {
     let field = match quantity {
         Quantity::Stretch => return "stretch √tr g".into(),
         Quantity::RelativeStretch => return "stretch relative to the input".into(),
+        Quantity::StretchPerNorm => return "stretch per norm".into(),
         Quantity::Anisotropy => return format!("anisotropy σ₁/σ{}", subscript(k)),
         Quantity::Field(field) => field,
     };
@@ -103,6 +104,9 @@ fn label(quantity: Quantity, indices: &[usize], k: usize) -> String {
         Field::Trace => "trace tr g".into(),
         Field::VolumeElement => "volume element √det g".into(),
         Field::Stretches => format!("stretch σ{}", lower(indices)),
+        Field::Norm => "norm |z|".into(),
+        Field::Prediction => "likeliest class".into(),
+        Field::Confidence => "its probability".into(),
         Field::Curvature if k > 2 => "mean sectional curvature".into(),
         Field::Curvature => "curvature K".into(),
         Field::ScalarCurvature => "scalar curvature".into(),

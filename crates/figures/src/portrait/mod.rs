@@ -30,7 +30,7 @@ impl Default for PortraitOptions {
 impl PortraitOptions {
     /// The field that the portrait must hold.
     pub fn measured_field(&self) -> Field {
-        self.field.field()
+        if self.field == Quantity::StretchPerNorm { Field::Norm } else { self.field.field() }
     }
 }
 

@@ -84,6 +84,7 @@ impl Geometry {
     fn format_version(&self) -> u32 {
         match self.manifold.embedding {
             Embedding::Simplex { .. } | Embedding::Spline { .. } => 2,
+            _ if self.layers.iter().flat_map(Layer::fields).any(Field::is_of_values) => 2,
             _ => 1,
         }
     }

@@ -17,14 +17,15 @@ use crate::{Ambient, Coordinate, Result};
 /// The points whose values show what a layer holds.
 const SAMPLES: usize = 4;
 
-/// Replaces some layers of a graph of the coordinates by their embeddings, and says how each was read.
+/// Replaces some layers of a graph of the coordinates by their embeddings, and says how each was read
+/// and whether it has one likeliest class.
 pub(crate) fn embed(
     graph: &mut Graph,
     coordinates: &[Coordinate],
     names: &[String],
     layers: &mut [NodeId],
     ambient: Ambient,
-) -> Result<Vec<String>> {
+) -> Result<Vec<(String, bool)>> {
     let values = layers.iter().map(|&layer| Ok(zeros(SAMPLES * graph[layer].size())?));
     let mut values = values.collect::<Result<Vec<Vec<f64>>>>()?;
     let program = Program::new(graph, layers, Streams::VALUE, SAMPLES)?;
@@ -34,7 +35,8 @@ pub(crate) fn embed(
     let mut descriptions = Vec::new();
     for ((name, layer), values) in names.iter().zip(layers).zip(values) {
         let reading = Reading::of(graph, name, *layer, &values, ambient)?;
-        descriptions.push(reading.describe(graph.shape(*layer)));
+        let shape = graph.shape(*layer);
+        descriptions.push((reading.describe(shape), reading.is_single(shape)));
         *layer = embedding::of(graph, *layer, &reading)?;
     }
     Ok(descriptions)

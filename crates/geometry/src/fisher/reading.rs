@@ -92,6 +92,12 @@ impl Reading {
         })
     }
 
+    /// Whether the layer holds one distribution, or one label, and so has one likeliest class.
+    pub fn is_single(&self, shape: &[usize]) -> bool {
+        let classes = self.classes.clone().map_or(1, |axes| shape[axes].iter().product());
+        classes == shape.iter().product::<usize>()
+    }
+
     /// Such as "probabilities of 3 classes along axis 0".
     pub fn describe(&self, shape: &[usize]) -> String {
         let form = ["logits", "probabilities", "log-probabilities"][self.form as usize];

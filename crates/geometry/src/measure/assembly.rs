@@ -9,6 +9,7 @@ use super::Measurement;
 use super::lines::Sketches;
 use super::record::Part;
 use super::resolution::{Predictions, Probes};
+use super::value_fields;
 use crate::result::Numbers;
 use crate::{Geometry, Layer, Result, Workers, window};
 
@@ -34,10 +35,9 @@ impl<'m> Assembly<'m> {
         let mut layers = Vec::new();
         let sensitivities = &measurement.compiled.findings.sensitivities;
         for (outline, sensitivity) in measurement.outline.layers.iter().zip(sensitivities) {
-            let fields = measurement
-                .fields
-                .iter()
-                .map(|&field| Ok((field, Numbers::to_overwrite(points.len() * field.width(k))?)));
+            let own = measurement.compiled.lookouts.iter().filter_map(|x| x.field_of(layers.len()));
+            let fields = (measurement.fields.iter().copied().chain(own))
+                .map(|field| Ok((field, Numbers::to_overwrite(points.len() * field.width(k))?)));
             let layer = Layer {
                 fields: fields.collect::<Result<_>>()?,
                 status: zeros(points.len())?,
@@ -90,6 +90,7 @@ impl<'m> Assembly<'m> {
             (&geometry.manifold.coordinates, &self.measurement.compiled.findings);
         for (n, (mut layer, probes, sketches)) in self.layers.into_iter().enumerate() {
             geometry.mark_outside(&mut layer);
+            value_fields::blank_lost_predictions(&mut layer);
             if layer.kinked {
                 self.measurement.account_for_kinks(&mut layer, findings.breaks[n]);
             }

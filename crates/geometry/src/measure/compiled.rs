@@ -7,6 +7,7 @@ use pullback_graph::{Graph, Precision, Streams};
 
 use super::lookout::Lookout;
 use super::trial::Findings;
+use super::value_fields;
 use crate::engine::{Controls, DeviceProgram, Engine};
 use crate::resources::ensure_memory;
 use crate::seams::check_seams;
@@ -41,6 +42,7 @@ pub(crate) struct Request {
     pub points: usize,
     /// Whether the jets themselves are wanted. Their units then keep their order, and no seam matters.
     pub is_raw: bool,
+    pub has_norm: bool,
 }
 
 /// What a model was last compiled to.
@@ -104,17 +106,29 @@ impl Compiled {
         dtype: Option<Precision>,
         workers: &mut Workers,
     ) -> Result<Self> {
-        let Request { ref layers, ambient, streams, points, is_raw, .. } = request;
+        let Request { ref layers, ambient, streams, points, is_raw, has_norm, .. } = request;
         let mut pipeline = Pipeline::new(model, manifold, layers.as_deref(), dtype, ambient)?;
+        let mut fields = Vec::new();
         if !is_raw {
-            (pipeline.graph, pipeline.taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
+            let added = value_fields::add(&mut pipeline, has_norm)?;
+            let nodes = pipeline.taps.iter().copied().chain(added.iter().map(|field| field.2));
+            (pipeline.graph, pipeline.taps) =
+                pipeline.graph.in_any_order(&Vec::from_iter(nodes))?;
+            let moved = added.into_iter().zip(pipeline.taps.split_off(pipeline.names.len()));
+            fields.extend(moved.map(|((layer, field, _), node)| Lookout::Field {
+                layer,
+                field,
+                node,
+            }));
         }
         let (Pipeline { graph, taps: layers, .. }, is_signed) =
             (&pipeline, model.is_some_and(|model| model.is_signed));
         // Raw jets carry no marks, so they are tried only to choose their type.
         let is_tried = !is_signed
             && (!is_raw || (dtype.is_none() && pipeline.precision == Precision::Float32));
-        let lookouts = if is_tried && !is_raw { Lookout::all(graph, layers) } else { Vec::new() };
+        let mut lookouts =
+            if is_tried && !is_raw { Lookout::all(graph, layers) } else { Vec::new() };
+        lookouts.extend(fields);
         let taps =
             Vec::from_iter(layers.iter().copied().chain(lookouts.iter().map(Lookout::witness)));
         let program = Program::new(graph, &taps, streams, points)?;

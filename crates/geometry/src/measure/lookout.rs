@@ -2,6 +2,7 @@
 
 use pullback_graph::{Graph, NodeId, Op, Pole, Switch};
 
+use crate::Field;
 use crate::engine::Tap;
 
 /// Watching a larger rectifier would keep the planner from computing it in strips, and it acts.
@@ -15,6 +16,12 @@ pub(super) enum Lookout {
     Pole(Pole),
     /// A divisor. Where it changes sign a layer can jump with no switch, as atan(y/x) does.
     Sign(NodeId),
+    /// A single number, which is kept as a field of a layer.
+    Field {
+        layer: usize,
+        field: Field,
+        node: NodeId,
+    },
 }
 
 impl Lookout {
@@ -37,7 +44,15 @@ impl Lookout {
         match self {
             Self::Switch(switch) => switch.witness,
             Self::Pole(pole) => pole.witness,
-            Self::Sign(divisor) => *divisor,
+            Self::Sign(node) | Self::Field { node, .. } => *node,
+        }
+    }
+
+    /// The field that it gives to a layer, if any.
+    pub fn field_of(&self, wanted: usize) -> Option<Field> {
+        match *self {
+            Self::Field { layer, field, .. } if layer == wanted => Some(field),
+            _ => None,
         }
     }
 
@@ -67,6 +82,8 @@ impl Lookout {
             Self::Pole(_) => Some((low / NEARER, f64::INFINITY)),
             // It cannot change its sign later without nearing the pole.
             Self::Sign(_) => None,
+            // No value is within this range, so every one is looked at.
+            Self::Field { .. } => Some(EMPTY),
         }
     }
 }

@@ -17,6 +17,7 @@ mod resolution;
 mod settings;
 mod sweep;
 mod trial;
+mod value_fields;
 
 pub use assembly::Assembly;
 pub use checkpoint::Checkpoint;

@@ -21,7 +21,7 @@ const TASK_OPERATIONS: f64 = 3e6;
 
 /// A measurement whose model, manifold and settings are known to fit together.
 pub struct Measurement {
-    /// The fields that each layer stores.
+    /// The fields that each layer stores, of those that follow from its derivatives.
     pub(super) fields: Vec<Field>,
     pub(super) streams: Streams,
     pub(super) compiled: Arc<Compiled>,
@@ -64,10 +64,11 @@ impl Measurement {
             streams,
             points: Program::size_class(settings.sampling.count()),
             is_raw: false,
+            has_norm: settings.fields.contains(&Field::Norm),
         };
         let compiled = Compiled::get(model, manifold, request, workers)?;
         let Compiled { ref pipeline, ref engine, operations_per_point, is_signed, .. } = *compiled;
-        let Pipeline { graph, names, taps, precision, ambients, readings } = pipeline;
+        let Pipeline { graph, names, taps, precision, ambients, readings, .. } = pipeline;
 
         let default_scale = default_scale(&settings, coordinates);
         let scale =
@@ -137,7 +138,8 @@ impl Measurement {
     pub fn check_memory(&self, workers: &Workers) -> Result<()> {
         let (k, points, layers) =
             (self.streams.coordinates, self.points() as f64, &self.outline.layers);
-        let numbers: usize = self.fields.iter().map(|field| field.width(k)).sum();
+        let numbers: usize = self.fields.iter().map(|field| field.width(k)).sum::<usize>()
+            + usize::from(self.compiled.request.has_norm);
         let may_average =
             |layer: &Layer| layer.scale.is_some() || (layer.kinked && self.default_scale.is_some());
         let averaging = if layers.iter().any(may_average) { window::BYTES_PER_POINT } else { 0 };
@@ -170,6 +172,7 @@ impl Measurement {
                 sampling.grid(),
                 requested_scale,
                 &self.fields,
+                self.compiled.request.has_norm,
                 &self.outline.device,
             );
             (

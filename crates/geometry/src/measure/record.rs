@@ -104,7 +104,7 @@ impl Part<'_> {
         }
     }
 
-    fn fill(&mut self, point: usize, value: f64, is_wanted: impl Fn(Field) -> bool) {
+    pub fn fill(&mut self, point: usize, value: f64, is_wanted: impl Fn(Field) -> bool) {
         for (field, values) in self.fields.iter_mut().filter(|entry| is_wanted(entry.0)) {
             let width = field.width(self.k);
             values[(point - self.first) * width..][..width].fill(value);
@@ -129,7 +129,7 @@ impl Part<'_> {
         }
 
         let (second, curvature) = (SecondForm { frame: &point.frame, k }, &point.curvature);
-        for (field, out) in &mut self.fields {
+        for (field, out) in self.fields.iter_mut().filter(|entry| !entry.0.is_of_values()) {
             components.clear();
             match field {
                 Field::Metric => {

@@ -28,7 +28,7 @@ pub struct Settings {
     /// coordinate units: one number, or one for each coordinate. Zero gives pointwise values. The
     /// default is six cells for kinked layers, or more on a grid of over 128, and zero for the others.
     pub scale: Option<Vec<f64>>,
-    /// Fields to compute on request: [`Field::Christoffel`], [`Field::Ricci`], [`Field::Riemann`].
+    /// Fields to compute on request: [`Field::Norm`], [`Field::Christoffel`], [`Field::Ricci`], [`Field::Riemann`].
     pub fields: Vec<Field>,
 }
 
@@ -91,10 +91,10 @@ impl Settings {
         matches!(self.sampling.grid(), Some(&[u, v]) if u.min(v) >= FEWEST_CELLS)
     }
 
-    /// The fields that each layer stores.
+    /// The fields that each layer stores, of those that follow from its derivatives.
     pub(super) fn stored_fields(&self) -> Vec<Field> {
         let wanted = |field: &Field| match field {
-            _ if field.is_derived() => false,
+            _ if field.is_derived() || field.is_of_values() => false,
             Field::Christoffel | Field::Ricci | Field::Riemann => self.fields.contains(field),
             _ => self.curvature || !field.needs_curvature(),
         };

@@ -105,6 +105,11 @@ impl Block<'_, '_> {
                 for point in 0..points {
                     let (low, high) = lookout.widen(EMPTY, &tap, point);
                     match lookout {
+                        &Lookout::Field { layer, field, .. } => {
+                            let value = if low.is_finite() { low } else { f64::NAN };
+                            self.parts[layer]
+                                .fill(self.points.start + point, value, |own| own == field)
+                        }
                         _ if from <= low && high <= to => {}
                         Lookout::Switch(_) => switched.push(point),
                         _ => suspects[point] = 1.0,

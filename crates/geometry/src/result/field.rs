@@ -16,6 +16,12 @@ pub enum Field {
     VolumeElement,
     /// The singular values of the Jacobian in descending order, with shape (…, k).
     Stretches,
+    /// |z|, the length of the layer's activation, on request.
+    Norm,
+    /// The number of the likeliest class, in a Fisher layer that holds one distribution or one label.
+    Prediction,
+    /// That class's probability.
+    Confidence,
     /// The Gaussian curvature of a surface; the mean sectional curvature for k > 2; 0 for a curve.
     Curvature,
     /// k(k − 1) times the curvature.
@@ -34,11 +40,14 @@ pub enum Field {
 
 impl Field {
     /// Every field.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 14] = [
         Self::Metric,
         Self::Trace,
         Self::VolumeElement,
         Self::Stretches,
+        Self::Norm,
+        Self::Prediction,
+        Self::Confidence,
         Self::Curvature,
         Self::ScalarCurvature,
         Self::MeanCurvature,
@@ -55,6 +64,9 @@ impl Field {
             Self::Trace => "trace",
             Self::VolumeElement => "volume_element",
             Self::Stretches => "stretches",
+            Self::Norm => "norm",
+            Self::Prediction => "prediction",
+            Self::Confidence => "confidence",
             Self::Curvature => "curvature",
             Self::ScalarCurvature => "scalar_curvature",
             Self::MeanCurvature => "mean_curvature",
@@ -84,6 +96,11 @@ impl Field {
     /// Whether it needs second derivatives.
     pub fn needs_curvature(self) -> bool {
         self >= Self::Curvature
+    }
+
+    /// Whether it follows from the layer's values, with no derivative.
+    pub(crate) fn is_of_values(self) -> bool {
+        matches!(self, Self::Norm | Self::Prediction | Self::Confidence)
     }
 
     /// Whether it is worked out from other fields when asked for, and so takes no memory.

@@ -195,7 +195,10 @@ impl Layer {
     pub fn field(&self, field: Field) -> Result<CowArray<'_, f64, IxDyn>> {
         let values = self.fields.get(&source(field)).ok_or_else(|| {
             let help = match field {
-                Field::Christoffel | Field::Ricci | Field::Riemann => {
+                Field::Prediction | Field::Confidence => {
+                    "only a layer under the Fisher metric has it, if it holds one distribution, as \"output[-1]\" may".into()
+                }
+                Field::Norm | Field::Christoffel | Field::Ricci | Field::Riemann => {
                     format!("measure with {:?} among the fields", field.name())
                 }
                 _ => "measure with curvature on".into(),

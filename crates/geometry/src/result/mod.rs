@@ -81,6 +81,11 @@ impl Geometry {
         })
     }
 
+    /// The last layer that has a [prediction](Field::Prediction).
+    pub fn predictor(&self) -> Option<&Layer> {
+        self.layers.iter().rfind(|layer| layer.fields.contains_key(&Field::Prediction))
+    }
+
     /// A layer by name.
     pub fn layer(&self, name: &str) -> Result<&Layer> {
         Ok(&self.layers[self.position(name)?])

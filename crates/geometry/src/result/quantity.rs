@@ -4,13 +4,15 @@ use super::{Field, Geometry, Layer, Status};
 use crate::{Error, Result};
 
 /// Something that a layer has at each point. It parses from `"stretch"`, `"relative_stretch"`,
-/// `"anisotropy"` or the name of a field.
+/// `"stretch_per_norm"`, `"anisotropy"` or the name of a field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quantity {
     /// √tr g, the root of the summed squares of the stretches.
     Stretch,
     /// The stretch per unit of distance in the layer `"input"`.
     RelativeStretch,
+    /// The stretch divided by the layer's [norm](Field::Norm), which compares layers of any size.
+    StretchPerNorm,
     /// The largest stretch divided by the smallest.
     Anisotropy,
     /// A field of the result.
@@ -23,6 +25,7 @@ impl Quantity {
         match self {
             Self::Stretch => "stretch",
             Self::RelativeStretch => "relative_stretch",
+            Self::StretchPerNorm => "stretch_per_norm",
             Self::Anisotropy => "anisotropy",
             Self::Field(field) => field.name(),
         }
@@ -36,7 +39,7 @@ impl Quantity {
     /// The field that it is read from.
     pub fn field(self) -> Field {
         match self {
-            Self::Stretch | Self::RelativeStretch => Field::Trace,
+            Self::Stretch | Self::RelativeStretch | Self::StretchPerNorm => Field::Trace,
             Self::Anisotropy => Field::Stretches,
             Self::Field(field) => field,
         }
@@ -53,7 +56,8 @@ impl std::str::FromStr for Quantity {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let derived = [Self::Stretch, Self::RelativeStretch, Self::Anisotropy];
+        let derived =
+            [Self::Stretch, Self::RelativeStretch, Self::StretchPerNorm, Self::Anisotropy];
         if let Some(&quantity) = derived.iter().find(|own| own.name() == name.replace('-', "_")) {
             return Ok(quantity);
         }
@@ -79,6 +83,10 @@ impl Geometry {
             Quantity::RelativeStretch => {
                 let ratios = self.relative_stretch(layer)?.into_raw_vec_and_offset().0;
                 points.iter().map(|&point| ratios[point]).collect()
+            }
+            Quantity::StretchPerNorm => {
+                let pairs = read(Field::Trace, &[])?.into_iter().zip(read(Field::Norm, &[])?);
+                pairs.map(|(trace, norm)| trace.sqrt() / norm).collect()
             }
             Quantity::Anisotropy => {
                 let largest = read(Field::Stretches, &[0])?;

@@ -33,7 +33,11 @@ impl Geometry {
         let bending = 10.0 * relative / width;
         let errors = if layer.scale.is_some() { 1.0 } else { ERRORS };
         let (factor, terms): (f64, Vec<_>) = match field {
-            Field::Trace | Field::CurvatureError => (0.0, Vec::new()),
+            Field::Trace
+            | Field::CurvatureError
+            | Field::Norm
+            | Field::Prediction
+            | Field::Confidence => (0.0, Vec::new()),
             Field::Metric => (relative, tangents().collect()),
             Field::Stretches => (relative, vec![stretch(0, 1.0)]),
             Field::VolumeElement => {

@@ -98,7 +98,7 @@ fn store(layer: &mut Layer, Average { windows, errors, .. }: &Average) {
     let mut fields = std::mem::take(&mut layer.fields);
     let (fixed, changed): (Vec<_>, Vec<_>) =
         fields.iter_mut().partition(|(field, _)| !field.needs_curvature());
-    let [(_, metric), (_, stretches)] = &fixed[..] else {
+    let [(_, metric), (_, stretches), ..] = &fixed[..] else {
         unreachable!("a layer stores these two")
     };
     for (field, values) in changed {

@@ -4,7 +4,7 @@
 //! stretches evenly scores 1.
 
 use ndarray::{ArrayD, ArrayViewD, Axis, Zip};
-use pullback_geometry::{Error, Field, Geometry, Layer, Result, ensure};
+use pullback_geometry::{Error, Field, Geometry, Layer, Result, Status, ensure};
 
 use crate::Task;
 
@@ -89,6 +89,22 @@ pub fn boundary_stretch(geometry: &Geometry, task: &Task) -> Result<Vec<Boundary
 /// For each layer of a result on a grid, how far its stretch concentrates on the boundaries of any
 /// labelling of that grid. Distance is along the axes, as a share of each one's length.
 pub fn concentration(geometry: &Geometry, labels: ArrayViewD<i64>) -> Result<Vec<f64>> {
+    concentration_on(geometry, labels.mapv(Some))
+}
+
+/// [`concentration`] on the decision boundaries of the result's own Fisher layer.
+pub fn predicted_concentration(geometry: &Geometry) -> Result<Vec<f64>> {
+    let layer = geometry.predictor().ok_or_else(|| {
+        let help =
+            "give labels, or measure a layer that holds one distribution under the Fisher metric";
+        Error::invalid("the result holds no predictions", help)
+    })?;
+    let classes = layer.field(Field::Prediction)?;
+    concentration_on(geometry, classes.mapv(|class| class.is_finite().then_some(class as i64)))
+}
+
+/// Points with no label, and those off a simplex, are neither near a boundary nor far from one.
+fn concentration_on(geometry: &Geometry, mut labels: ArrayD<Option<i64>>) -> Result<Vec<f64>> {
     let grid = geometry.sampling().grid().ok_or_else(|| {
         Error::invalid("boundaries cannot be found among scattered points", "measure on a grid")
     })?;
@@ -98,9 +114,12 @@ pub fn concentration(geometry: &Geometry, labels: ArrayViewD<i64>) -> Result<Vec
         "the labels have shape {given:?}, and the grid has {grid:?}",
         "give one label for each point"
     );
+    labels.zip_mut_with(&geometry.layers()[0].status(), |label, &status| {
+        label.take_if(|_| status == Status::Outside as u8);
+    });
     let periodic: Vec<_> =
         geometry.manifold().coordinates.iter().map(|axis| axis.periodic).collect();
-    let distances = boundary_distances(labels, &periodic);
+    let distances = boundary_distances(labels.view(), &periodic);
     let greatest = distances.fold(0.0, |most, &distance| distance.max(most));
     ensure!(greatest.is_finite(), "all points have the same label", "give two classes or more");
     let near = || distances.iter().map(|&distance| distance < NEAR * greatest);
@@ -115,7 +134,7 @@ pub fn concentration(geometry: &Geometry, labels: ArrayViewD<i64>) -> Result<Vec
 }
 
 /// The taxicab distance from each cell's centre to a face between cells with different labels.
-fn boundary_distances(labels: ArrayViewD<i64>, periodic: &[bool]) -> ArrayD<f64> {
+fn boundary_distances(labels: ArrayViewD<Option<i64>>, periodic: &[bool]) -> ArrayD<f64> {
     let mut distances = ArrayD::from_elem(labels.shape(), f64::INFINITY);
     // The first round finds the faces, and the second spreads them along the earlier axes too.
     for (axis, &periodic) in periodic.iter().enumerate().cycle().take(2 * periodic.len()) {
@@ -125,11 +144,13 @@ fn boundary_distances(labels: ArrayViewD<i64>, periodic: &[bool]) -> ArrayD<f64>
         lanes.for_each(|mut distance, label| {
             let forwards = (0..steps).map(|n| (n % cells, (n + 1) % cells));
             for (from, to) in forwards.clone().chain(forwards.rev().map(|(a, b)| (b, a))) {
-                let by_way_of =
-                    if label[from] == label[to] { distance[from] + width } else { width / 2.0 };
+                let is_face = label[from].zip(label[to]).is_some_and(|(a, b)| a != b);
+                let by_way_of = if is_face { width / 2.0 } else { distance[from] + width };
                 distance[to] = distance[to].min(by_way_of);
             }
         });
     }
-    distances
+    Zip::from(&distances)
+        .and(labels)
+        .map_collect(|&distance, label| label.map_or(f64::NAN, |_| distance))
 }

@@ -51,6 +51,8 @@ class Chart {
     if (isMap && view.statuses.includes(report.outside))
       traces.push(veil(section, traces[0], isOutside, WHITE));
     if (withEllipses && hasEllipses(view)) traces.push(await ellipses(view));
+    const { lines, names } = boundaryOf(view);
+    traces.push(...lines);
     fill(this.bar, entry.hasColors && colorBar(scale.colors));
     const isNew = !this.view;
     await plot(this.plot, traces, {
@@ -58,6 +60,7 @@ class Chart {
       xaxis: rulerAxis(x),
       yaxis: rulerAxis(y ?? scale.axis),
       plot_bgcolor: isMap ? cssColor(report.missing) : "white",
+      annotations: names,
       hovermode: false,
       dragmode: HAS_MOUSE && "zoom",
       uirevision: String(section.axes),

@@ -48,6 +48,9 @@ function notesOn(view, withEllipses) {
         `Constant at ${formatNumber(entry.constant)}.`,
         "The values differ by rounding alone.",
       ),
+    view.predictions &&
+      view.result.grid &&
+      note("li", "The outlined line", "is the decision boundary, where the likeliest class changes."),
     layer.isFisher &&
       note(
         "li",

@@ -47,6 +47,7 @@ class Pane {
     const view = await viewOf(state, resultIndex, layerIndex);
     const { result, layer } = view;
     view.numbers = await unpackNumbers(view.entry.numbers);
+    view.predictions = result.predictions && (await unpackPredictions(result.predictions));
     const units = `${layer.units.toLocaleString("en")} ${layer.units === 1 ? "unit" : "units"}`;
     const details = report.results.length > 1 ? `${result.label} · ${units}` : units;
     fill(this.heading, element("span.name", {}, layer.name), " ", element("small", {}, details));

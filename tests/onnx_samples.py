@@ -138,6 +138,9 @@ for x, kernel, window in [(IMAGE, [2, 3], WINDOW), (real(1, 4, 7), [2], LINE)]:
     shapes = [[2 * n - less for n in x.shape[2:]] for less in (0, 1)]
     conv["output_shape"] = [{"output_shape": shape, "strides": strides} for shape in shapes]
     use("ConvTranspose", x, real(4, 4, *kernel), **conv)
+VOLUME = {"strides": [[2, 1, 2]], "dilations": [[2, 1, 1]], "pads": [[1, 0, 1, 0, 1, 1]]}
+VOLUME |= {"auto_pad": SAME, "group": [{"group": 2, "W": real(4, 2, 2, 3, 2)}], "B": [real(4)]}
+use("Conv ConvTranspose", real(2, 4, 5, 3, 4), real(4, 4, 2, 3, 2), **VOLUME)
 use("DepthToSpace", real(1, 8, 2, 3), needs={"blocksize": 2}, mode=["CRD"])
 use("SpaceToDepth", real(1, 2, 4, 6), needs={"blocksize": 2}, mode=["CRD"])
 PAD = {"mode": ["edge", "reflect", "wrap"], "value": [1.5], "constant_value": [1.5]}
@@ -208,6 +211,15 @@ for name, gates, functions in [("RNN", 1, 1), ("GRU", 3, 2), ("LSTM", 4, 3)]:
             **direction,
         )
 
+LENGTHS = [np.array(n) for n in (3, 8)]
+for signal in [real(2, 6, 5, 1), real(2, 6, 5, 2)]:
+    use("DFT", signal, dft_length=LENGTHS, axis=[np.array(2)], inverse=ON, onesided=ON)
+    for frame in [{"window": real(4)}, {"frame_length": np.array(5)}]:
+        use("STFT", signal.reshape(2, 30, -1), np.array(3), needs=frame | {"onesided": 0})
+use("STFT", real(2, 12, 1), np.array(2), real(4), np.array(4))
+use("BlackmanWindow HammingWindow HannWindow", np.array(7), periodic=[0], output_datatype=STASH)
+use("HammingWindow", np.array(6), alpha=[0.6], beta=[0.3])
+
 TENSOR = numpy_helper.from_array(floats([1.5]))
 CONSTANTS = {"value": TENSOR, "value_float": 0.5, "value_floats": [0.5, 2.0], "value_int": 3}
 for name, value in (CONSTANTS | {"value_ints": [3, -1]}).items():
@@ -236,18 +248,29 @@ use("GatherElements", X, rng.integers(-2, 2, (2, 2, 3)), axis=AXIS)
 for indices in [[[1], [-2]], [[[0, -1]], [[1, 2]]], np.int32([[1], [0]])]:
     use("GatherND", X, indices, batch_dims=ON)
 use("ScatterElements", X, [[[1], [0]], [[0], [-1]]], real(2, 2, 1), axis=[0, -1], reduction=["add"])
+TWICE = [[[1], [0]], [[1], [0]]]
+for reduction in ["add", "mul", "max", "min"]:
+    use("ScatterElements", X, TWICE, real(2, 2, 1), needs={"reduction": reduction})
+    use("ScatterND", X, [[1, -1], [0, 1], [1, 2]], real(3, 4), needs={"reduction": reduction})
+use("ArgMax ArgMin", X.round(), axis=AXIS, keepdims=[0], select_last_index=ON)
+for count in [{"k": 2}, {"K": [2]}]:
+    use("TopK", X.round(), needs=count, outputs=2, axis=AXIS, largest=[0], sorted=ON)
 use("ScatterND", X, [[1, -1], [0, 1]], real(2, 4), reduction=["add", "mul", "max", "min"])
 STEPS = [[2, 1], [-1, -2], [1, -1]]
 for starts, ends in [([0, 1], [2**62, -1]), ([-1, 9], [-(2**63), 0]), ([-9, -9], [9, -9])]:
     use("Slice", X, needs={"starts": starts, "ends": ends}, axes=[[2, 1], [-1, 0]], steps=STEPS)
 use("Split", real(4, 4, 4), outputs=2, axis=AXIS, split=[[1, 3], [0, 4]], num_outputs=[2])
 use("Split", real(7, 2), outputs=3, needs={"num_outputs": 3})
+use("ReverseSequence", X, [2, 2, 2], batch_axis=[{"batch_axis": 1, "time_axis": 0}], time_axis=[0])
+use("ReverseSequence", X, [3, 3], needs={"batch_axis": 0, "time_axis": 1})
+use("ReverseSequence", X, [2, 1, 2])
 use("Trilu", X, k=[np.array(k) for k in (1, -1, 9)], upper=[0])
 
 for axis in [0, -1]:
     use("ConcatFromSequence", (X, X + 1), needs={"axis": axis}, new_axis=ON)
     use("SequenceAt", (X, real(2)), np.array(axis))
 use("SequenceConstruct", X, real(2))
+use("SequenceInsert", (X, real(2)), real(3), position=[np.array(n) for n in (0, 2, -2)])
 use("SequenceLength", (X, X, X))
 use("SplitToSequence", real(3, 3, 3), split=[np.array(2), [1, 2]], axis=AXIS, keepdims=[0])
 use("Scaler", real(2, 3), needs={"offset": [1.0, 2.0, 3.0], "scale": [0.5, 2.0, -1.0]})

@@ -26,7 +26,7 @@ def gpt2():
 
 def llama():
     config = transformers.LlamaConfig(**LLAMA, intermediate_size=24)
-    return transformers.LlamaForCausalLM(config), "model.layers.0", {}
+    return transformers.LlamaForCausalLM(config).bfloat16(), "model.layers.0", {}
 
 
 def t5():

@@ -1,5 +1,7 @@
 """Numbers reach a model along the axes that it means, or the call is refused."""
 
+import pickle
+
 import numpy as np
 import onnx
 import pytest
@@ -69,6 +71,23 @@ def test_time_is_not_taken_for_the_batch(make, axes, tmp_path):
     assert np.allclose(jet.value, module(x).detach().ravel(), atol=1e-5)
 
 
+@pytest.mark.parametrize("batch_first", [True, False])
+def test_rows_of_formulas_are_time_steps(batch_first, tmp_path):
+    gru, rows = nn.GRU(2, 3, batch_first=batch_first), [["cos(u)", "sin(u)"], [0, "u"], [0, 0.5]]
+    (tmp_path / "cue.toml").write_text(
+        f"coordinates.u.interval = [0, 1]\nembedding.formulas = {rows}"
+    )
+    cue = pb.Manifold({"u": pb.Interval(0, 1)}, rows)
+    x = torch.tensor([[np.cos(0.3), np.sin(0.3)], [0, 0.3], [0, 0.5]], dtype=torch.float32)
+    assert np.allclose(pb.jet(gru, cue, [0.3]).value, gru(x)[0].detach().ravel(), atol=1e-6)
+    pb.measure(None, cue, grid=2).save(tmp_path / "cue.npz")
+    for same in (pb.manifolds.load(tmp_path / "cue.toml"), pickle.loads(pickle.dumps(cue))):
+        assert np.array_equal(same.embed([0.3]), cue.embed([0.3]))
+    assert pb.load(tmp_path / "cue.npz").layers == ["input"]
+    with pytest.raises(pb.InputError, match="rows of one length"):
+        pb.Manifold({"u": pb.Interval(0, 1)}, [["u", 0], ["u"]])
+
+
 def test_a_fixed_input_follows_the_batch_of_a_time_first_model(tmp_path):
     port, s = helper.make_tensor_value_info, Sketch()
     total = s("CumSum", s("Mul", "x", "mask"), 0)
@@ -93,8 +112,7 @@ def test_a_tensor_that_a_subgraph_reads_counts_as_used(operator):
         branch = helper.make_graph([add], "branch", [], [port("next", 1, None)])
         first = s("If", True, then_branch=branch, else_branch=branch)
     assert s.load(s("Neg", first)).default_layers == ["input", "hidden0", "output"]
-    with pytest.raises(pb.InputError, match=f"not supported: {operator}"):
-        s.load(s("Neg", first), s("Sin", "x")).run(np.ones((1, 4)))
+    assert np.allclose(s.load(s("Neg", first), s("Sin", "x")).run(np.ones((1, 4))), -2 * np.tanh(1))
 
 
 def test_an_output_of_an_unknown_operator_is_not_passed_over():

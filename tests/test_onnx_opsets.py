@@ -28,8 +28,8 @@ UNTRIED = {"sparse_value", "value_string", "value_strings"}
 REFUSALS = {
     "Attention": "nonpad_kv_seqlen",
     "AveragePool": "ceil_mode|pads and auto_pad",
-    "Conv": "weights must not depend|pads and auto_pad",
-    "ConvTranspose": "weights must not depend|pads and auto_pad",
+    "Conv": "pads and auto_pad",
+    "ConvTranspose": "pads and auto_pad",
     "Einsum": "repeated index",
     "GRU": "padded sequences|activation_",
     "LayerNormalization": 'output "y[12]"',
@@ -38,9 +38,8 @@ REFUSALS = {
     "Mod": "depends on the input",
     "Range": "depends on the input",
     "Resize": "opset 11|tf_|align_corners|depends on the input",
+    "ReverseSequence": "padded sequences",
     "RNN": "padded sequences|activation_",
-    "ScatterElements": "reduction",
-    "ScatterND": "reduction",
     "Squeeze": "empty list",
 }
 
@@ -82,6 +81,8 @@ def build(schema, inputs, named, count):
     results = [f"y{n}" for n in range(min(count, schema.max_output))]
     node = helper.make_node(schema.name, operands, results, domain=schema.domain)
     for name in named.keys() & schema.attributes.keys():
+        if isinstance(named[name], np.ndarray):
+            named = named | {name: named[name].item()}
         kind = int(schema.attributes[name].type)
         node.attribute.append(helper.make_attribute(name, named[name], attr_type=kind))
     nodes.append(node)

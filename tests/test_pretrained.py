@@ -1,6 +1,5 @@
 """Pretrained models against PyTorch in float64. They are downloaded, so they run on request:
 
-uv pip install --group examples
 PULLBACK_PRETRAINED=1 pytest tests/test_pretrained.py
 """
 
@@ -10,7 +9,9 @@ import numpy as np
 import pytest
 import timm
 import torch
+import transformers
 from conftest import relative_error
+from hooked import fisher_geometry
 from sklearn.datasets import load_sample_image
 
 import pullback as pb
@@ -26,8 +27,6 @@ def photo_warps():
 
 def load(name):
     """The module, its manifold, and the argument that the manifold fills."""
-    import transformers
-
     if name.startswith("timm/"):
         return timm.create_model(name.removeprefix("timm/"), pretrained=True), photo_warps(), "x"
     module = transformers.AutoModel.from_pretrained(name, attn_implementation="eager")
@@ -68,3 +67,40 @@ def test_values_and_derivatives(name):
         errors = [relative_error(a, b.detach().numpy()) for a, b in zip(ours, exact)]
         print(name, dtype, *(f"{error:.0e}" for error in errors))
         assert max(errors) < tolerance
+
+
+@pytest.mark.parametrize(
+    ("name", "block"),
+    [
+        ("openai-community/gpt2", "transformer.h.5"),
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", "model.layers.15"),
+        ("google-t5/t5-small", "encoder.block.2"),
+    ],
+)
+def test_fisher_geometry_between_three_activations(name, block):
+    is_t5 = "t5" in name
+    kind = transformers.AutoModelForSeq2SeqLM if is_t5 else transformers.AutoModelForCausalLM
+    module, tokenizer = kind.from_pretrained(name), transformers.AutoTokenizer.from_pretrained(name)
+    start = "translate English to German: " if is_t5 else ""
+    prompts = [f"{start}The capital of {country} is" for country in ("France", "Japan", "Peru")]
+    batch = dict(tokenizer(prompts, return_tensors="pt"))
+    token = int((batch["input_ids"][0] != batch["input_ids"][1]).nonzero()[0])
+    if is_t5:
+        batch["decoder_input_ids"] = tokenizer(
+            ["<pad> Die Hauptstadt von"] * 3, return_tensors="pt"
+        )
+        batch["decoder_input_ids"] = batch["decoder_input_ids"].input_ids[:, :-1]
+    vary, inputs = f"{block}[{token}]", {key: rows[:1] for key, rows in batch.items()}
+    span, points = pb.manifolds.span(*pb.activations(module, vary, batch)), [[0.2, 0.3], [0.5, 0.4]]
+    settings = {"layers": "output[-1]", "ambient": "fisher", "dtype": "float64", "scale": 0}
+    ours = pb.measure(module, span, points=points, vary=vary, inputs=inputs, **settings)[
+        "output[-1]"
+    ]
+    # T5 has ReLUs, which a long step would cross.
+    step = 1e-5 if is_t5 else 1e-4
+    exact = [fisher_geometry(module, block, token, inputs, span, np.array(x), step) for x in points]
+    errors = [
+        relative_error(a, np.array(b)) for a, b in zip([ours.metric, ours.curvature], zip(*exact))
+    ]
+    print(name, ours.curvature, *(f"{error:.0e}" for error in errors))
+    assert errors[0] < 1e-4 and errors[1] < 1e-3

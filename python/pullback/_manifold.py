@@ -39,9 +39,9 @@ class Manifold:
 
     Args:
         coordinates: Each coordinate's name and range, in the order of the grid's axes.
-        embedding: One formula of the coordinates for each number of the input, or a model, such
-            as a decoder, that takes the coordinates. By default the coordinates themselves, which
-            is all that a fit needs.
+        embedding: One formula of the coordinates for each number of the input, in rows if that is
+            (time, features), or a model, such as a decoder, that takes the coordinates. By default
+            the coordinates themselves, which is all that a fit needs.
         layer: The layer of such a model that is the embedding.
         euler_characteristic: χ, if the coordinates cover a closed surface once. The summary then
             checks the total curvature against it.
@@ -50,7 +50,7 @@ class Manifold:
     def __init__(
         self,
         coordinates: Mapping[str, Interval | Periodic],
-        embedding: "Sequence[str | float] | ModelLike | None" = None,
+        embedding: "Sequence[Any] | ModelLike | None" = None,
         *,
         layer: str = "output",
         euler_characteristic: int | None = None,
@@ -62,7 +62,11 @@ class Manifold:
         elif isinstance(embedding, FunctionType):
             raise _arguments.refusal("the embedding", embedding, 'formulas, such as ["cos(u)"]')
         elif isinstance(embedding, Sequence | np.ndarray) and not isinstance(embedding, str):
-            self._native = _native.Manifold.from_formulas(axes, [str(x) for x in embedding])
+            formulas = np.array(embedding, object)
+            if any(np.ndim(formula) for formula in formulas.flat):
+                raise _arguments.refusal("the embedding", embedding, "rows of one length")
+            texts = [str(formula) for formula in formulas.flat]
+            self._native = _native.Manifold.from_formulas(axes, list(formulas.shape), texts)
         else:
             layer = _arguments.text("layer", layer)
             self._decoder = as_model(

@@ -4,7 +4,7 @@ use half::{bf16, f16};
 use pullback_graph::{Tensor, Values};
 
 use crate::external::DataFiles;
-use crate::proto::{DataType, ModelProto, TensorProto};
+use crate::proto::{DataType, TensorProto};
 use crate::{Error, Result};
 
 /// What a tensor's elements are. Integers and booleans are held as doubles, which is exact up to
@@ -114,12 +114,10 @@ pub(crate) fn decoded_width(data_type: Option<DataType>) -> usize {
     }
 }
 
-/// The memory that decoding a model's constants takes. Those in data files are read one by one.
-pub(crate) fn bytes_to_decode(model: &ModelProto) -> f64 {
-    let Some(graph) = &model.graph else { return 0.0 };
-    let attributes = graph.node.iter().flat_map(|node| &node.attribute);
+/// The memory that decoding some constants takes. Those in data files are read one by one.
+pub(crate) fn bytes_to_decode(constants: &[TensorProto]) -> f64 {
     let (mut kept, mut passing) = (0.0, 0.0_f64);
-    for proto in graph.initializer.iter().chain(attributes.flat_map(|attribute| &attribute.t)) {
+    for proto in constants {
         let data_type = known_type(proto.data_type);
         let mut count = proto.dims.iter().map(|&len| len as f64).product::<f64>().abs();
         if proto.data_location == EXTERNAL {

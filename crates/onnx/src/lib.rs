@@ -8,6 +8,7 @@ mod builder;
 mod data;
 mod error;
 mod external;
+mod flatten;
 mod inputs;
 mod layers;
 mod lower;

@@ -11,6 +11,7 @@ use pullback_graph::{Network, Tensor};
 use crate::data::{Kind, bytes_to_decode, decoded_width};
 use crate::error::{demand, ensure};
 use crate::external::DataFiles;
+use crate::flatten::flatten;
 use crate::inputs::Inputs;
 use crate::layers::{LayerInfo, Layers};
 use crate::lower::Lowering;
@@ -45,7 +46,7 @@ impl OnnxModel {
         admit(file_size(path)? as f64)?;
         let bytes = std::fs::read(path).map_err(unreadable(path))?;
         let proto = parse(bytes.into())?;
-        admit(bytes_to_decode(&proto))?;
+        admit(proto.graph.as_ref().map_or(0.0, |graph| bytes_to_decode(&graph.initializer)))?;
         Ok(Self::decode(proto, DataFiles::beside(path))?)
     }
 
@@ -226,5 +227,11 @@ fn file_size(path: &Path) -> Result<u64> {
 }
 
 fn parse(bytes: Bytes) -> Result<ModelProto> {
-    ModelProto::decode(bytes).map_err(|cause| Error::Corrupt(cause.to_string()))
+    let mut model = ModelProto::decode(bytes).map_err(|cause| Error::Corrupt(cause.to_string()))?;
+    model.graph = model.graph.map(|graph| flatten(graph, &model.functions)).transpose()?;
+    let functions = std::mem::take(&mut model.functions);
+    if !model.opset_import.iter().any(|set| set.is_standard()) {
+        model.opset_import.extend(functions.into_iter().flat_map(|function| function.opset_import));
+    }
+    Ok(model)
 }

@@ -1,6 +1,6 @@
 //! A file's graph, checked and indexed: each tensor has a number, a type and one source.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use pullback_graph::Tensor;
 
@@ -8,13 +8,11 @@ use crate::data::{Kind, decode, encode, known_type};
 use crate::error::{OLDEST_OPSET, ensure};
 use crate::external::DataFiles;
 use crate::proto::{
-    AttributeProto, DataType, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto,
-    TensorTypeProto, ValueInfoProto,
+    DataType, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto, TensorTypeProto,
+    ValueInfoProto,
 };
 use crate::{Error, Result, ops};
 
-/// The most nodes that a file may have.
-const MAX_NODES: usize = 200_000;
 /// The most elements that a file's constants may have together.
 const MAX_WEIGHTS: f64 = (1_u64 << 33) as f64;
 
@@ -42,14 +40,28 @@ pub(crate) enum Source {
     /// A constant of [`Kind::Other`], with its ONNX type.
     Unreadable(i32),
     Step(usize),
+    /// A tensor within a [`Body`].
+    Inner,
 }
 
 /// A node, with its tensors resolved. `None` is an omitted one.
 #[derive(Debug, Clone)]
 pub(crate) struct Step {
     pub node: NodeProto,
+    /// The node's own inputs, and then what its bodies read from outside.
     pub inputs: Vec<Option<SlotId>>,
     pub outputs: Vec<Option<SlotId>>,
+    pub bodies: Vec<Body>,
+}
+
+/// A subgraph: a branch of If, or one turn of a loop.
+#[derive(Debug, Clone)]
+pub(crate) struct Body {
+    /// The attribute that holds it.
+    pub name: String,
+    pub inputs: Vec<SlotId>,
+    pub steps: Vec<Step>,
+    pub outputs: Vec<SlotId>,
 }
 
 impl Step {
@@ -63,6 +75,10 @@ impl Step {
 
     pub fn is(&self, operators: &[&str]) -> bool {
         operators.contains(&self.node.op_type.as_str())
+    }
+
+    pub fn is_control_flow(&self) -> bool {
+        matches!(self.operator().as_str(), "If" | "Loop" | "Scan")
     }
 
     /// The inputs whose values the result depends on, and not only their shape or type.
@@ -94,23 +110,15 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// Checks a model and decodes its constants.
+    /// Checks a [flat](crate::flatten) model and decodes its constants.
     pub fn new(model: ModelProto, mut files: DataFiles) -> Result<Self> {
         let graph = model.graph.ok_or_else(|| Error::Corrupt("it holds no graph".into()))?;
-        let standard =
-            model.opset_import.iter().filter(|set| matches!(&*set.domain, "" | "ai.onnx"));
+        let standard = model.opset_import.iter().filter(|set| set.is_standard());
         let opset = standard.map(|set| set.version).max().unwrap_or(OLDEST_OPSET);
         if opset < OLDEST_OPSET {
             return Err(Error::Opset(opset));
         }
-        ensure!(graph.node.len() <= MAX_NODES, "the model has more than {MAX_NODES} nodes");
-        let (mut constants, mut nodes) = (graph.initializer, Vec::new());
-        for node in graph.node {
-            match as_constant(&node) {
-                Some(constant) => constants.push(constant),
-                None => nodes.push(node),
-            }
-        }
+        let constants = graph.initializer;
         let count = |proto: &TensorProto| proto.dims.iter().map(|&n| n as f64).product::<f64>();
         let weights: f64 = constants.iter().map(|proto| count(proto).abs()).sum();
         ensure!(weights <= MAX_WEIGHTS, "the model has more than {MAX_WEIGHTS} weights");
@@ -133,8 +141,9 @@ impl Program {
             };
             program.inputs.push(Port { slot, info });
         }
-        for node in nodes {
-            program.add_step(node)?;
+        for node in graph.node {
+            let step = program.step(node, Source::Step(program.steps.len()))?;
+            program.steps.push(step);
         }
         for info in graph.output {
             let slot = program.find(&info.name)?;
@@ -158,7 +167,7 @@ impl Program {
             Source::Unreadable(data_type) => {
                 Some(TensorProto { name: slot.name.clone(), data_type, ..Default::default() })
             }
-            Source::Input | Source::Step(_) => None,
+            Source::Input | Source::Step(_) | Source::Inner => None,
         };
         let declared = |ports: &[Port]| ports.iter().map(|port| port.info.clone()).collect();
         let graph = GraphProto {
@@ -226,38 +235,51 @@ impl Program {
         self.by_name.get(name).copied().ok_or_else(missing)
     }
 
-    /// Drops a node's subgraphs, and makes what they read from outside into inputs of its own.
-    fn absorb_subgraphs(&self, node: &mut NodeProto) {
-        let mut attributes = Vec::from_iter(node.attribute.extract_if(.., |a| a.g.is_some()));
-        while let Some(attribute) = attributes.pop() {
-            let Some(graph) = attribute.g else { continue };
-            let mut read = Vec::from_iter(graph.output.into_iter().map(|info| info.name));
-            for inner in graph.node {
-                read.extend(inner.input);
-                attributes.extend(inner.attribute);
-            }
-            node.input.extend(read.into_iter().filter(|name| self.by_name.contains_key(name)));
+    /// `given` are the tensors that its inputs begin as, the last for the last.
+    fn body(&mut self, name: &str, graph: &GraphProto, given: &[Option<SlotId>]) -> Result<Body> {
+        let mut body = Body { name: name.into(), inputs: vec![], steps: vec![], outputs: vec![] };
+        for (index, info) in graph.input.iter().enumerate() {
+            let declared = tensor_type(info).and_then(|tensor| known_type(tensor.elem_type));
+            let like = (given.len() + index).checked_sub(graph.input.len()).and_then(|n| given[n]);
+            let data_type = like.map_or(Some(DataType::Int64), |slot| self.slots[slot].data_type);
+            body.inputs.push(self.define(&info.name, declared.or(data_type), Source::Inner)?);
         }
+        for node in &graph.node {
+            body.steps.push(self.step(node.clone(), Source::Inner)?);
+        }
+        body.outputs = graph.output.iter().map(|x| self.find(&x.name)).collect::<Result<_>>()?;
+        Ok(body)
     }
 
-    fn add_step(&mut self, mut node: NodeProto) -> Result<()> {
-        self.absorb_subgraphs(&mut node);
+    /// Resolves a node, and defines its outputs.
+    fn step(&mut self, mut node: NodeProto, source: Source) -> Result<Step> {
         // A slice of the file's bytes would keep all of them in memory.
         for tensor in node.attribute.iter_mut().flat_map(|attribute| &mut attribute.t) {
             tensor.raw_data = tensor.raw_data.to_vec().into();
         }
         let inputs = node.input.iter().map(|name| (!name.is_empty()).then(|| self.find(name)));
-        let inputs = inputs.map(Option::transpose).collect::<Result<Vec<_>>>()?;
+        let mut inputs = inputs.map(Option::transpose).collect::<Result<Vec<_>>>()?;
+        let (first_inner, mut bodies, mut outer) = (self.slots.len(), Vec::new(), BTreeSet::new());
+        for attribute in &node.attribute {
+            let Some(graph) = &attribute.g else { continue };
+            let body = self.body(&attribute.name, graph, &inputs)?;
+            let read = body.steps.iter().flat_map(|step| step.inputs.iter().flatten());
+            outer.extend(read.chain(&body.outputs).copied().filter(|&slot| slot < first_inner));
+            bodies.push(body);
+        }
         let mut outputs = Vec::new();
         for (position, name) in node.output.iter().enumerate() {
-            let data_type = self.output_type(&node, &inputs, position);
-            let source = Source::Step(self.steps.len());
-            outputs.push(
-                (!name.is_empty()).then(|| self.define(name, data_type, source)).transpose()?,
-            );
+            // A loop's body gives its condition first.
+            let place = position + usize::from(node.op_type == "Loop");
+            let data_type = match bodies.first().and_then(|body| body.outputs.get(place)) {
+                Some(&slot) => self.slots[slot].data_type,
+                None => self.output_type(&node, &inputs, position),
+            };
+            let slot = (!name.is_empty()).then(|| self.define(name, data_type, source.clone()));
+            outputs.push(slot.transpose()?);
         }
-        self.steps.push(Step { node, inputs, outputs });
-        Ok(())
+        inputs.extend(outer.into_iter().map(Some));
+        Ok(Step { node, inputs, outputs, bodies })
     }
 
     fn output_type(
@@ -281,6 +303,12 @@ impl Program {
             ("Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" | "Equal", _) => Some(Bool),
             ("IsNaN" | "IsInf", _) | ("Dropout", 1) => Some(Bool),
             ("Scaler" | "DequantizeLinear", _) => Some(Float),
+            ("HannWindow" | "HammingWindow" | "BlackmanWindow", _) => {
+                attribute("output_datatype").map_or(Some(Float), |of| known_type(of.i as i32))
+            }
+            ("SequenceEmpty", _) => {
+                attribute("dtype").map_or(Some(Float), |of| known_type(of.i as i32))
+            }
             ("Cast", _) => known_type(attribute("to")?.i.try_into().ok()?),
             ("CastLike" | "Where", _) => like(1),
             ("ConstantOfShape", _) => match attribute("value").and_then(|value| value.t.as_ref()) {
@@ -297,29 +325,4 @@ impl Program {
 /// The declared type of an input or output, if it is a tensor.
 pub(crate) fn tensor_type(info: &ValueInfoProto) -> Option<&TensorTypeProto> {
     info.r#type.as_ref()?.tensor_type.as_ref()
-}
-
-/// The value of a `Constant` node, so that it is decoded once, like any weight.
-fn as_constant(node: &NodeProto) -> Option<TensorProto> {
-    let ("Constant", [name], [value]) = (&*node.op_type, &node.output[..], &node.attribute[..])
-    else {
-        return None;
-    };
-    let AttributeProto { f, i, floats, ints, .. } = value;
-    let of = |data_type: DataType, dims| TensorProto {
-        data_type: data_type.into(),
-        dims,
-        ..TensorProto::default()
-    };
-    let real = |dims, float_data| TensorProto { float_data, ..of(DataType::Float, dims) };
-    let whole = |dims, int64_data| TensorProto { int64_data, ..of(DataType::Int64, dims) };
-    let tensor = match value.name.as_str() {
-        "value" => value.t.clone()?,
-        "value_float" => real(vec![], vec![*f]),
-        "value_floats" => real(vec![floats.len() as i64], floats.clone()),
-        "value_int" => whole(vec![], vec![*i]),
-        "value_ints" => whole(vec![ints.len() as i64], ints.clone()),
-        _ => return None,
-    };
-    Some(TensorProto { name: name.clone(), ..tensor })
 }

@@ -41,6 +41,7 @@ pub fn write_perceptron(layers: &[(Tensor, Tensor)], activation: Function) -> Re
     graph.input.push(batch_of("input", first.shape().first().copied().unwrap_or(1), precision));
     graph.output.push(batch_of("output", last_bias.len(), precision));
     let model = ModelProto {
+        functions: Vec::new(),
         ir_version: IR_VERSION,
         producer_name: "pullback".into(),
         graph: Some(graph),

@@ -61,8 +61,14 @@ impl Manifold {
     }
 
     #[staticmethod]
-    fn from_formulas(axes: Vec<CoordinateTuple>, formulas: Vec<String>) -> PyResult<Self> {
-        pullback::Manifold::from_formulas(coordinates(axes), &formulas).map(Self).or_raise()
+    fn from_formulas(
+        axes: Vec<CoordinateTuple>,
+        shape: Vec<usize>,
+        formulas: Vec<String>,
+    ) -> PyResult<Self> {
+        pullback::Manifold::from_formula_array(coordinates(axes), &shape, &formulas)
+            .map(Self)
+            .or_raise()
     }
 
     #[staticmethod]

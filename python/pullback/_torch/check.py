@@ -140,7 +140,13 @@ def _check_half(ours: list[_Layer], tapped: Tapped, inputs: Array) -> None:
     own = noisy = list[Array]()
     # Not every operator runs in half precision on the CPU.
     with suppress(InputError), tapped.running(None):
-        own, noisy = _values(tapped, inputs), _values(tapped, shaken)
+        own = _values(tapped, inputs)
+        # Token ids cannot be shaken, so the borrowed weights show how rounding spreads.
+        generator = torch.Generator().manual_seed(0)
+        for weight in tapped.module.parameters() if tapped.argument is None else ():
+            if weight.is_floating_point():
+                weight.data *= 1 + epsilon * torch.randn(weight.shape, generator=generator)
+        noisy = _values(tapped, shaken)
     for name, layer, a, b in zip(tapped.kept, ours, own, noisy):
         error, noise, size = (np.linalg.norm(_finite(x)) for x in (layer.values - a, b - a, a))
         if error > 4 * (noise + epsilon * size):

@@ -135,6 +135,13 @@ def _pinned(hook: Callable[..., Any], part: Any) -> Callable[..., Any]:
     return lambda _stand_in, *arguments: hook(part, *arguments)
 
 
+def _groups_its_experts(module: Any) -> bool:
+    """Whether it is one of Transformers' mixtures of experts, and sorts its tokens by expert."""
+    experts = (part for path, part in module.named_modules() if path.endswith("experts"))
+    configs = (getattr(part, "config", None) for part in experts)
+    return any(getattr(x, "_experts_implementation", "batched_mm") != "batched_mm" for x in configs)
+
+
 def _explained(error: BaseException, module: Any) -> InputError:
     """The first cause of a failed export, and the module that it lies in."""
     chain = [error]
@@ -151,7 +158,9 @@ def _explained(error: BaseException, module: Any) -> InputError:
             path, operator = [*stack.values()][-1][0].partition(".")[2], node.target
 
     cause = str(chain[-1]).strip().partition("\n")[0]
-    if "DataDependent" in type(chain[-1]).__name__:
+    if _groups_its_experts(module):
+        remedy = 'load it with `experts_implementation="batched_mm"`, whose shapes are fixed'
+    elif "DataDependent" in type(chain[-1]).__name__:
         cause = "it takes a branch or a shape from the input's values"
         remedy = "control flow must not depend on the input; choose with `torch.where`"
     elif operator is not None:

@@ -242,8 +242,8 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
                 ) from cause
             raise InputError(
                 f"the module fails on an input of shape {(1, *sample.shape)}: {cause}",
-                "check the manifold's shape; `inputs` gives other arguments, and `vary` names the"
-                " argument or the layer that the manifold fills",
+                "check the manifold's shape, for which formulas may come in rows; `inputs` gives"
+                " other arguments, and `vary` names the argument or layer that the manifold fills",
             ) from cause
 
 

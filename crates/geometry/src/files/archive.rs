@@ -83,7 +83,7 @@ impl Geometry {
     /// The earliest format that can hold this result.
     fn format_version(&self) -> u32 {
         match self.manifold.embedding {
-            Embedding::Simplex { .. } | Embedding::Spline { .. } => 2,
+            Embedding::Array { .. } | Embedding::Simplex { .. } | Embedding::Spline { .. } => 2,
             _ if self.layers.iter().flat_map(Layer::fields).any(Field::is_of_values) => 2,
             _ => 1,
         }

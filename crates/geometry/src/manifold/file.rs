@@ -103,7 +103,7 @@ enum Range {
     expecting = "an [embedding] table with formulas, a decoder, a span, a simplex or a spline"
 )]
 struct EmbeddingTable {
-    formulas: Option<Vec<Formula>>,
+    formulas: Option<Formulas>,
     decoder: Option<PathBuf>,
     layer: Option<String>,
     span: Option<Vec<Corner>>,
@@ -141,6 +141,33 @@ enum Formula {
 enum Corner {
     Numbers(Vec<f64>),
     File(PathBuf),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a list of numbers and formulas in quotes, or rows of such")]
+enum Formulas {
+    List(Vec<Formula>),
+    Rows(Vec<Vec<Formula>>),
+}
+
+impl Formulas {
+    fn manifold(self, coordinates: Vec<Coordinate>) -> Result<Manifold> {
+        let (shape, formulas) = match self {
+            Self::List(list) => (vec![list.len()], list),
+            Self::Rows(rows) => {
+                let lengths = Vec::from_iter(rows.iter().map(Vec::len));
+                ensure!(
+                    lengths.windows(2).all(|pair| pair[0] == pair[1]),
+                    "the rows of formulas have the lengths {lengths:?}",
+                    "give rows of one length"
+                );
+                let width = lengths.first().copied().unwrap_or(0);
+                (vec![rows.len(), width], rows.into_iter().flatten().collect())
+            }
+        };
+        let formulas = Vec::from_iter(formulas.iter().map(Formula::text));
+        Manifold::from_formula_array(coordinates, &shape, &formulas)
+    }
 }
 
 impl Formula {
@@ -187,10 +214,7 @@ impl EmbeddingTable {
         }
         let Self { formulas, decoder, layer, span, simplex, spline, labels } = self;
         let manifold = match (formulas, decoder, layer, span, simplex, spline) {
-            (Some(formulas), None, None, None, None, None) => Manifold::from_formulas(
-                coordinates,
-                &Vec::from_iter(formulas.iter().map(Formula::text)),
-            ),
+            (Some(formulas), None, None, None, None, None) => formulas.manifold(coordinates),
             (None, Some(decoder), layer, None, None, None) => Manifold::from_model(
                 coordinates,
                 &Model::load(folder.join(decoder))?,

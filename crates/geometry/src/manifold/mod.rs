@@ -31,6 +31,13 @@ const MAX_COORDINATES: usize = 64;
 pub enum Embedding {
     /// One formula for each number of the input.
     Formulas(Vec<String>),
+    /// The same for an input with several axes, such as (time, features).
+    Array {
+        /// The length of each axis.
+        shape: Vec<usize>,
+        /// The formulas, in row-major order.
+        formulas: Vec<String>,
+    },
     /// x₀ + Σ tᵢ(xᵢ − x₀).
     Span {
         /// x₀, x₁, … along the first axis. A result file keeps them as an array of their own.
@@ -73,7 +80,7 @@ impl Embedding {
             Self::Span { corners } | Self::Simplex { corners } => Some(("corners", corners.view())),
             Self::Spline { knots } => Some(("knots", knots.view())),
             Self::Image { picture, .. } => Some(("picture", picture.view().into_dyn())),
-            Self::Formulas(_) | Self::Model { .. } => None,
+            Self::Formulas(_) | Self::Array { .. } | Self::Model { .. } => None,
         }
     }
 
@@ -88,7 +95,7 @@ impl Embedding {
                 Ok(array) => *picture = array.into(),
                 Err(_) => return false,
             },
-            Self::Formulas(_) | Self::Model { .. } => return false,
+            Self::Formulas(_) | Self::Array { .. } | Self::Model { .. } => return false,
         }
         true
     }
@@ -133,6 +140,15 @@ impl Manifold {
         coordinates: Vec<Coordinate>,
         formulas: &[impl AsRef<str>],
     ) -> Result<Self> {
+        Self::from_formula_array(coordinates, &[formulas.len()], formulas)
+    }
+
+    /// The same for an input of some shape, such as (time, features), which they fill row by row.
+    pub fn from_formula_array(
+        coordinates: Vec<Coordinate>,
+        shape: &[usize],
+        formulas: &[impl AsRef<str>],
+    ) -> Result<Self> {
         ensure!(
             !formulas.is_empty(),
             "the embedding has no formulas",
@@ -140,8 +156,13 @@ impl Manifold {
         );
         let formulas: Vec<_> = formulas.iter().map(|formula| formula.as_ref().to_owned()).collect();
         let names: Vec<_> = coordinates.iter().map(|coordinate| coordinate.name.clone()).collect();
-        Self::build("custom", coordinates, Embedding::Formulas(formulas.clone()), |graph| {
-            formula::embed(graph, &names, &formulas)
+        let embedding = match shape {
+            [_] => Embedding::Formulas(formulas.clone()),
+            _ => Embedding::Array { shape: shape.into(), formulas: formulas.clone() },
+        };
+        Self::build("custom", coordinates, embedding, |graph| {
+            let flat = formula::embed(graph, &names, &formulas)?;
+            Ok(graph.reshape(flat, shape)?)
         })
     }
 
@@ -284,6 +305,9 @@ impl ManifoldInfo {
         let coordinates = self.coordinates.clone();
         let manifold = match &self.embedding {
             Embedding::Formulas(formulas) => Manifold::from_formulas(coordinates, formulas)?,
+            Embedding::Array { shape, formulas } => {
+                Manifold::from_formula_array(coordinates, shape, formulas)?
+            }
             Embedding::Span { corners } => {
                 Manifold::span_over(coordinates, &corners.outer_iter().collect::<Vec<_>>())?
             }

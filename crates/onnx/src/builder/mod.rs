@@ -8,6 +8,7 @@ mod arithmetic;
 mod constants;
 mod layout;
 mod patterns;
+mod routing;
 
 use std::collections::{BTreeSet, HashSet};
 

@@ -14,7 +14,7 @@ const MAX_HIDDEN: usize = 32;
 const ACTIVATIONS: &[&str] = &[
     "Relu", "LeakyRelu", "PRelu", "ThresholdedRelu", "Elu", "Selu", "Celu", "Gelu", "Erf", "Tanh",
     "Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Mish", "Softplus", "Softsign", "Clip", "Sin",
-    "Cos", "Where", "Max", "Abs",
+    "Cos", "Where", "Max", "Abs", "Erfc",
 ];
 /// The other parts of an activation that is written out.
 #[rustfmt::skip]
@@ -29,7 +29,7 @@ const RELABELLINGS: &[&str] = &[
     "ZipMap",
 ];
 const PRODUCTS: &[&str] = &["Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum"];
-const RECURRENT: &[&str] = &["RNN", "GRU", "LSTM"];
+const RECURRENT: &[&str] = &["RNN", "GRU", "LSTM", "Loop", "Scan"];
 
 /// Why a layer is measured by default.
 pub(super) enum Role {

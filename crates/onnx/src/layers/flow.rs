@@ -64,7 +64,8 @@ impl<'a> Flow<'a> {
     }
 
     pub fn is_layer(&self, slot: SlotId) -> bool {
-        let is_sequence = |step: &Step| step.is(&["SplitToSequence", "SequenceConstruct"]);
+        let is_sequence =
+            |step: &Step| step.is(&["SplitToSequence", "SequenceConstruct", "SequenceInsert"]);
         self.varies[slot]
             && self.program.slots[slot].kind() == Kind::Real
             && !self.program.producer(slot).is_some_and(is_sequence)

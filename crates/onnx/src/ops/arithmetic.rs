@@ -27,6 +27,8 @@ pub(super) fn find(name: &str) -> Option<Operator> {
         "Cos" => Map(Function::Cos),
         "Cosh" => Map(Function::Cosh),
         "Erf" => Map(Function::Erf),
+        // TensorFlow's converter writes it, though the standard has no such operator.
+        "Erfc" => Map(Function::Erfc),
         "Exp" => Map(Function::Exp),
         "Log" => Map(Function::Log),
         "Reciprocal" => Map(Function::Reciprocal),
@@ -146,12 +148,36 @@ fn mean(c: &Call, b: &mut Builder) -> Result<Id> {
 }
 
 fn divide(c: &Call, b: &mut Builder) -> Result<Id> {
-    if should_fold(c, b)? { fold(c, b, |x, y| x / y) } else { b.div(c.input(0)?, c.input(1)?) }
+    let (x, y) = (c.input(0)?, c.input(1)?);
+    match c.kind() {
+        Kind::Integer if !(b.is_known(x) && b.is_known(y)) => whole_quotient(b, x, y, true),
+        _ if should_fold(c, b)? => fold(c, b, |x, y| x / y),
+        _ => b.div(x, y),
+    }
 }
 
-/// Of constants only. The result has the sign of the dividend with `fmod`, else of the divisor.
+/// The quotient of integers, rounded towards zero or else down. Half a unit more keeps a whole
+/// quotient from falling short by rounding.
+fn whole_quotient(b: &mut Builder, x: Id, y: Id, truncates: bool) -> Result<Id> {
+    let sign = b.map(Function::Sign, y)?;
+    let (mut x, y) = (b.mul(x, sign)?, b.mul(y, sign)?);
+    let outer = if truncates { b.map(Function::Sign, x)? } else { b.scalar(1.0)? };
+    x = b.mul(x, outer)?;
+    x = b.affine(x, 1.0, 0.5)?;
+    let quotient = b.div(x, y)?;
+    let whole = b.map(Function::Floor, quotient)?;
+    b.mul(whole, outer)
+}
+
+/// Of integers or of constants. The result has the sign of the dividend with `fmod`, else of the divisor.
 fn remainder(c: &Call, b: &mut Builder) -> Result<Id> {
     let truncates = c.flag("fmod", false)?;
+    let (x, y) = (c.input(0)?, c.input(1)?);
+    if c.kind() == Kind::Integer && !(b.is_known(x) && b.is_known(y)) {
+        let quotient = whole_quotient(b, x, y, truncates)?;
+        let multiple = b.mul(quotient, y)?;
+        return b.sub(x, multiple);
+    }
     fold(c, b, |x, y| if !truncates && (x % y) * y < 0.0 { x % y + y } else { x % y })
 }
 

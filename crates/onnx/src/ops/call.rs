@@ -75,6 +75,12 @@ impl<'a> Call<'a> {
         (0..self.inputs.len().max(1)).map(|index| self.input(index)).collect()
     }
 
+    /// The inputs from some place on, whether tensors or sequences.
+    pub fn values_from(&self, first: usize) -> Result<Vec<Value>> {
+        let values = self.inputs.iter().skip(first).cloned().collect::<Option<_>>();
+        values.ok_or_else(|| refusal!("an input is missing"))
+    }
+
     pub fn sequence(&self, index: usize) -> Result<&[Id]> {
         match self.inputs.get(index) {
             Some(Some(Value::Sequence(parts))) => Ok(parts),

@@ -1,4 +1,4 @@
-//! Convolutions and transposed convolutions, over one or two axes.
+//! Convolutions and transposed convolutions. The graph's own has two axes and constant weights.
 
 use pullback_graph::Convolution;
 
@@ -21,13 +21,18 @@ pub(super) fn find(name: &str) -> Option<Operator> {
 /// The input, the weights and the number of groups.
 fn operands(c: &Call, b: &Builder) -> Result<(Id, Id, usize)> {
     let (x, weights, groups) = (c.input(0)?, c.input(1)?, call::length(c.int("group", 1)?)?);
-    ensure!(matches!(b.rank(x), 3 | 4), "only 1-D and 2-D convolutions are supported");
-    let fits = b.rank(weights) == b.rank(x) && groups > 0;
+    let fits = b.rank(x) > 2 && b.rank(weights) == b.rank(x) && groups > 0;
     ensure!(fits, "the weights {:?} do not fit the input {:?}", b.shape(weights), b.shape(x));
     Ok((x, weights, groups))
 }
 
 fn correlate(b: &mut Builder, x: Id, weights: Id, windows: &[Window], groups: usize) -> Result<Id> {
+    if b.varies(weights) {
+        return correlate_as_product(b, x, weights, windows, groups);
+    }
+    if windows.len() > 2 {
+        return correlate_by_slabs(b, x, weights, windows, groups);
+    }
     let &[rows, columns] = windows else {
         // A line is an image of one row.
         let (x, weights) = (b.unsqueeze(x, 2)?, b.unsqueeze(weights, 2)?);
@@ -41,6 +46,57 @@ fn correlate(b: &mut Builder, x: Id, weights: Id, windows: &[Window], groups: us
         groups,
     };
     b.conv(x, weights, how)
+}
+
+/// Along the first axis, the stops become more samples and the taps become more channels.
+fn correlate_by_slabs(
+    b: &mut Builder,
+    x: Id,
+    weights: Id,
+    windows: &[Window],
+    groups: usize,
+) -> Result<Id> {
+    let (image, kernel) = (b.shape(x), b.shape(weights));
+    let slabs = windows[0].unfold(b, x, 2)?;
+    let stops = b.shape(slabs)[2];
+    let slabs = swap_second_and_third(b, slabs)?;
+    let slabs =
+        b.reshape(slabs, &[&[image[0] * stops, image[1] * kernel[2]], &image[3..]].concat())?;
+    let weights =
+        b.reshape(weights, &[&[kernel[0], kernel[1] * kernel[2]], &kernel[3..]].concat())?;
+    let result = correlate(b, slabs, weights, &windows[1..], groups)?;
+    let result = b.reshape(result, &[&[image[0], stops], &b.shape(result)[1..]].concat())?;
+    swap_second_and_third(b, result)
+}
+
+fn swap_second_and_third(b: &mut Builder, x: Id) -> Result<Id> {
+    b.transpose(x, &Vec::from_iter([0, 2, 1].into_iter().chain(3..b.rank(x))))
+}
+
+/// Each group's weights, as a matrix, times the patch at each stop.
+fn correlate_as_product(
+    b: &mut Builder,
+    mut x: Id,
+    weights: Id,
+    windows: &[Window],
+    groups: usize,
+) -> Result<Id> {
+    let (image, kernel) = (b.shape(x), b.shape(weights));
+    ensure!(
+        kernel[1] * groups == image[1],
+        "the weights {kernel:?} do not fit the input {image:?}"
+    );
+    for (index, window) in windows.iter().enumerate().rev() {
+        x = window.unfold(b, x, index + 2)?;
+    }
+    let (taps, stops) = ((3..b.rank(x)).step_by(2), (2..b.rank(x)).step_by(2));
+    let space = Vec::from_iter(stops.clone().map(|axis| b.shape(x)[axis]));
+    let patches = b.transpose(x, &Vec::from_iter([0, 1].into_iter().chain(taps).chain(stops)))?;
+    let depth = kernel[1..].iter().product();
+    let patches = b.reshape(patches, &[image[0], groups, depth, space.iter().product()])?;
+    let weights = b.reshape(weights, &[groups, kernel[0] / groups, depth])?;
+    let product = b.matmul(weights, patches)?;
+    b.reshape(product, &[&[image[0], kernel[0]], &space[..]].concat())
 }
 
 fn add_bias(c: &Call, b: &mut Builder, x: Id) -> Result<Id> {

@@ -1,4 +1,4 @@
-//! Joining, splitting and picking positions. All indices are constants.
+//! Joining, splitting, and picking positions along an axis.
 
 use super::Call;
 use super::Operator::{self, Many, One, Sequence};
@@ -14,12 +14,14 @@ pub(super) fn find(name: &str) -> Option<Operator> {
         "Split" => Many(split),
         "Slice" => One(slice),
         "Gather" => One(|c, b| gather(b, c.input(0)?, c.int("axis", 0)?, c.input(1)?)),
-        "GatherElements" => One(gather_elements),
-        "GatherND" => One(gather_nd),
-        "ScatterElements" => One(scatter_elements),
-        "ScatterND" => One(scatter_nd),
+        "ReverseSequence" => One(reverse_sequence),
         "Trilu" => One(triangle),
         "SequenceConstruct" => Sequence(|c, _| c.inputs()),
+        "SequenceEmpty" => Sequence(|c, _| {
+            c.accept(&["dtype"]);
+            Ok(Vec::new())
+        }),
+        "SequenceInsert" => Sequence(sequence_insert),
         "SplitToSequence" => Sequence(split_to_sequence),
         "SequenceAt" => One(sequence_at),
         "SequenceLength" => One(|c, b| b.scalar(c.sequence(0)?.len() as f64)),
@@ -75,6 +77,17 @@ fn sequence_at(c: &Call, b: &mut Builder) -> Result<Id> {
     Ok(parts[position(b.number(c.input(1)?)? as i64, parts.len())?])
 }
 
+fn sequence_insert(c: &Call, b: &mut Builder) -> Result<Vec<Id>> {
+    let mut parts = c.sequence(0)?.to_vec();
+    b.spend(parts.len())?;
+    let place = match c.optional(2)?.map(|place| b.number(place)).transpose()? {
+        Some(place) if place != parts.len() as f64 => position(place as i64, parts.len())?,
+        _ => parts.len(),
+    };
+    parts.insert(place, c.input(1)?);
+    Ok(parts)
+}
+
 fn slice(c: &Call, b: &mut Builder) -> Result<Id> {
     let mut x = c.input(0)?;
     let (starts, ends) = (c.list(b, "starts", 1)?, c.list(b, "ends", 2)?);
@@ -102,7 +115,7 @@ fn slice(c: &Call, b: &mut Builder) -> Result<Id> {
 }
 
 /// Some positions along an axis. Evenly spaced ones are a slice, which needs no copy.
-fn take(b: &mut Builder, x: Id, axis: usize, positions: &[usize]) -> Result<Id> {
+pub(super) fn take(b: &mut Builder, x: Id, axis: usize, positions: &[usize]) -> Result<Id> {
     let mut steps = positions.windows(2).map(|pair| pair[1] as isize - pair[0] as isize);
     let step = steps.next().unwrap_or(1);
     if step != 0 && steps.all(|other| other == step) {
@@ -111,85 +124,33 @@ fn take(b: &mut Builder, x: Id, axis: usize, positions: &[usize]) -> Result<Id> 
     b.mix(x, axis, [positions.len(), 1], |row| [(positions[row], 1.0)])
 }
 
+/// The positions along an axis that a tensor of indices holds, in row-major order.
+pub(super) fn pick(b: &mut Builder, x: Id, axis: usize, indices: Id) -> Result<Id> {
+    let len = b.shape(x)[axis];
+    if b.is_known(indices) {
+        let positions = b.integers(indices)?.into_iter().map(|index| position(index, len));
+        return take(b, x, axis, &positions.collect::<Result<Vec<_>>>()?);
+    }
+    let mut line = vec![1; b.rank(x)];
+    line[axis] = b.size(indices);
+    let indices = b.reshape(indices, &line)?;
+    let places = b.places(indices, len)?;
+    b.take(x, places, axis)
+}
+
 pub(super) fn gather(b: &mut Builder, x: Id, axis: i64, indices: Id) -> Result<Id> {
     let (axis, shape) = (b.axis(x, axis)?, b.shape(x));
-    let positions = b.integers(indices)?.into_iter().map(|index| position(index, shape[axis]));
-    let taken = take(b, x, axis, &positions.collect::<Result<Vec<_>>>()?)?;
+    let taken = pick(b, x, axis, indices)?;
     b.reshape(taken, &[&shape[..axis], &b.shape(indices), &shape[axis + 1..]].concat())
 }
 
-/// The first input as a vector, and the element that each index of the second input picks.
-fn pick_elements(c: &Call, b: &mut Builder) -> Result<(Id, Vec<usize>)> {
-    let (x, indices) = (c.input(0)?, c.input(1)?);
-    let (axis, from, to) = (b.axis(x, c.int("axis", 0)?)?, b.shape(x), b.shape(indices));
-    ensure!(from.len() == to.len(), "the indices {to:?} do not fit the shape {from:?}");
-    let locate = |(mut element, index): (usize, i64)| {
-        let (mut offset, mut stride) = (0, 1);
-        for other in (0..to.len()).rev() {
-            let index = if other == axis { index } else { (element % to[other]) as i64 };
-            offset += stride * position(index, from[other])?;
-            (element, stride) = (element / to[other], stride * from[other]);
-        }
-        Ok(offset)
-    };
-    let offsets: Result<Vec<_>> =
-        b.integers(indices)?.into_iter().enumerate().map(locate).collect();
-    Ok((b.flatten_from(x, 0)?, offsets?))
-}
-
-fn gather_elements(c: &Call, b: &mut Builder) -> Result<Id> {
-    let (flat, offsets) = pick_elements(c, b)?;
-    let taken = take(b, flat, 0, &offsets)?;
-    b.reshape(taken, &b.shape(c.input(1)?))
-}
-
-fn scatter_elements(c: &Call, b: &mut Builder) -> Result<Id> {
-    let (flat, offsets) = pick_elements(c, b)?;
-    let column = b.unsqueeze(flat, 1)?;
-    assign(c, b, column, &offsets)
-}
-
-/// The first input as a matrix, the row that each tuple of the second input picks, and the shape
-/// that those rows have together. The first `shared` axes are common to both inputs.
-fn pick_rows(c: &Call, b: &mut Builder, shared: usize) -> Result<(Id, Vec<usize>, Vec<usize>)> {
-    let (x, indices) = (c.input(0)?, c.input(1)?);
-    let (from, mut to) = (b.shape(x), b.shape(indices));
-    let depth = to.pop().unwrap_or(0);
-    let fits = depth > 0 && shared + depth <= from.len() && to.starts_with(&from[..shared]);
-    ensure!(fits, "the indices {:?} do not fit the shape {from:?}", b.shape(indices));
-    let (indexed, rest) = from.split_at(shared + depth);
-    let per_item: usize = to[shared..].iter().product();
-    let locate = |(row, index): (usize, &[i64])| {
-        let mut pairs = index.iter().zip(&indexed[shared..]);
-        pairs.try_fold(row / per_item, |offset, (&at, &len)| Ok(offset * len + position(at, len)?))
-    };
-    let rows = b.integers(indices)?.chunks(depth).enumerate().map(locate).collect::<Result<_>>()?;
-    let matrix = b.reshape(x, &[indexed.iter().product(), rest.iter().product()])?;
-    Ok((matrix, rows, [&to, rest].concat()))
-}
-
-fn gather_nd(c: &Call, b: &mut Builder) -> Result<Id> {
-    let (matrix, rows, shape) = pick_rows(c, b, length(c.int("batch_dims", 0)?)?)?;
-    let taken = take(b, matrix, 0, &rows)?;
-    b.reshape(taken, &shape)
-}
-
-fn scatter_nd(c: &Call, b: &mut Builder) -> Result<Id> {
-    let (matrix, rows, _) = pick_rows(c, b, 0)?;
-    assign(c, b, matrix, &rows)
-}
-
-/// An assignment to part of a tensor: each row is taken from the old rows or from the new.
-fn assign(c: &Call, b: &mut Builder, old: Id, rows: &[usize]) -> Result<Id> {
-    c.mode("reduction", &[("none", ())])?;
-    let [count, width] = b.dims(old)?;
-    b.spend(count)?;
-    let mut sources: Vec<_> = (0..count).collect();
-    rows.iter().enumerate().for_each(|(update, &row)| sources[row] = count + update);
-    let new = b.reshape(c.input(2)?, &[rows.len(), width])?;
-    let both = b.concat(&[old, new], 0)?;
-    let taken = take(b, both, 0, &sources)?;
-    b.reshape(taken, &b.shape(c.input(0)?))
+fn reverse_sequence(c: &Call, b: &mut Builder) -> Result<Id> {
+    c.accept(&["batch_axis"]);
+    let x = c.input(0)?;
+    let axis = b.axis(x, c.int("time_axis", 0)?)?;
+    let (len, lengths) = (b.shape(x)[axis], b.integers(c.input(1)?)?);
+    ensure!(lengths.iter().all(|&own| own == len as i64), "padded sequences are not supported");
+    b.slice(x, axis, len.saturating_sub(1), -1, len)
 }
 
 fn triangle(c: &Call, b: &mut Builder) -> Result<Id> {

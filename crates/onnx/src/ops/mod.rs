@@ -11,10 +11,13 @@ mod logic;
 mod normalisation;
 mod padding;
 mod pooling;
+mod ranking;
 mod recurrent;
 mod reduction;
 mod resize;
+mod scatter;
 mod shape;
+mod spectral;
 mod window;
 
 use pullback_graph::Function;
@@ -48,10 +51,13 @@ pub(crate) fn find(name: &str) -> Option<Operator> {
         normalisation::find,
         padding::find,
         pooling::find,
+        ranking::find,
         recurrent::find,
         reduction::find,
         resize::find,
+        scatter::find,
         shape::find,
+        spectral::find,
     ];
     families.into_iter().find_map(|find| find(name))
 }

@@ -3,6 +3,7 @@
 use super::Call;
 use super::call::lengths;
 use crate::Result;
+use crate::builder::{Builder, Id};
 use crate::error::{ensure, refusal};
 
 /// A kernel's path along one axis.
@@ -103,6 +104,18 @@ impl Window {
         let last = room.ok_or_else(|| refusal!("the kernel does not fit a length of {len}"))?;
         let last = last / self.stride;
         Ok(if overhang && last * self.stride >= self.before + len { last } else { last + 1 })
+    }
+
+    /// `x` with two axes in place of one: the stops, and what lies under each tap there.
+    pub fn unfold(self, b: &mut Builder, x: Id, axis: usize) -> Result<Id> {
+        let mut shape = b.shape(x);
+        let (len, stops) = (shape[axis], self.stops(shape[axis], false)?);
+        let spread = b.mix(x, axis, [stops.saturating_mul(self.taps), 1], |row| {
+            let cell = row / self.taps * self.stride + row % self.taps * self.dilation;
+            cell.checked_sub(self.before).filter(|&at| at < len).map(|at| (at, 1.0))
+        })?;
+        shape.splice(axis..=axis, [stops, self.taps]);
+        b.reshape(spread, &shape)
     }
 
     /// The cells under the taps at one stop, counted from the start of the padding.

@@ -72,6 +72,11 @@ fn gated(form: Form, x: NodeId) -> Option<Activation> {
     };
     match function {
         Function::Erf => gelu(Function::Gelu, [0.0, FRAC_1_SQRT_2, 0.0, 0.0]),
+        Function::Erfc
+            if form.plain == ZERO && argument.is_near([0.0, -FRAC_1_SQRT_2, 0.0, 0.0]) =>
+        {
+            Some(Activation { outer: 2.0 * factor, function: Function::Gelu, inner: 1.0, x })
+        }
         Function::Tanh => gelu(Function::GeluTanh, [0.0, root, 0.0, 0.044715 * root]),
         Function::Sigmoid if form.plain == ZERO => {
             let inner = argument.slope()?;

@@ -1,5 +1,7 @@
 //! One walk through a program, with a known input shape, that writes the graph.
 
+mod control;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use pullback_graph::{Graph, Network, NodeId};
@@ -120,7 +122,10 @@ impl<'a> Lowering<'a> {
             }
         }
         let steps: Vec<_> = steps.into_iter().map(|index| &self.program.steps[index]).collect();
-        let unknown = steps.iter().copied().filter(|step| ops::find(&step.operator()).is_none());
+        let unknown = steps
+            .iter()
+            .copied()
+            .filter(|step| ops::find(&step.operator()).is_none() && !step.is_control_flow());
         if let unknown @ [_, ..] = &unknown.collect::<Vec<_>>()[..] {
             return Err(unsupported(unknown));
         }
@@ -179,11 +184,15 @@ impl<'a> Lowering<'a> {
     }
 
     fn results(&mut self, step: &Step) -> Result<Vec<Value>> {
-        let operator = ops::find(&step.operator()).ok_or_else(|| unsupported(&[step]))?;
-        let inputs = step.inputs.iter().map(|slot| slot.map(|slot| self.value(slot)).transpose());
+        let own = step.inputs.iter().take(step.node.input.len());
+        let inputs = own.map(|slot| slot.map(|slot| self.value(slot)).transpose());
         let inputs = inputs.collect::<Result<_>>()?;
         let call = Call::new(self.program, step, inputs);
-        operator.apply(&call, &mut self.builder)
+        match ops::find(&step.operator()) {
+            Some(operator) => operator.apply(&call, &mut self.builder),
+            None if step.is_control_flow() => self.control(step, &call),
+            None => Err(unsupported(&[step])),
+        }
     }
 
     fn value(&mut self, id: SlotId) -> Result<Value> {
@@ -199,6 +208,7 @@ impl<'a> Lowering<'a> {
             }
             Source::Input => Err(Error::UnfixedInputs(vec![name.clone()])),
             Source::Unreadable(code) => Err(refusal!("{name:?} has the unsupported type {code}")),
+            Source::Inner => Err(refusal!("{name:?}, an output within a body, is not supported")),
             Source::Step(_) => {
                 let operator = producer.map(Step::operator).unwrap_or_default();
                 Err(refusal!("the output {name:?} of {operator} is not supported"))

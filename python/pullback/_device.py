@@ -27,7 +27,7 @@ def device_for(device: object, backend: object) -> "Device | None":
 def lent(runner: "Device | None", given: object, model: "Model | None") -> "_native.Model | None":
     """The model to run. A device borrows the weights that the `given` module has there already."""
     if model is None or runner is None or isinstance(given, Model):
-        return model and model._native
+        return None if model is None else model._native
     # The result holds on to the model, which must not hold on to the device's memory.
     runner.may_be_kept = False
     if model._conversion is None or model._conversion.rewrites_weights:

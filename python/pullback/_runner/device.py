@@ -1,11 +1,13 @@
 """A PyTorch device, as the library sees it."""
 
-import threading
+import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from pullback import _native
@@ -19,8 +21,6 @@ from pullback._runner.reads import output_for
 
 Read = tuple[str, list[int]]
 
-_ONE_AT_A_TIME = threading.RLock()
-"""PyTorch's settings are global, and two blocks at once would need twice the memory."""
 _CACHED_BYTES = 1 << 20
 """On a CPU, the size to aim at for a block's largest tensor."""
 _USES, _MOST_BYTES = 512, 1 << 24
@@ -79,20 +79,26 @@ def _working(wanted: Any) -> Any:
     return place.device
 
 
+@cache
+def _queue(_process: int) -> ThreadPoolExecutor:
+    """The one thread that gives all blocks to PyTorch, which keeps its plans for each thread.
+
+    Two blocks at once would also need twice the memory, and would undo each other's settings.
+    """
+    return ThreadPoolExecutor(1, "pullback")
+
+
 @contextmanager
 def _exactly(device: Any) -> Iterator[None]:
     """Full float32 and no gradients for a while, whatever the user has set."""
     backends = torch.backends
+    products = [backends.cuda.matmul, backends.mkldnn.matmul]
     with ExitStack() as stack:
-        for setting in (
-            backends.cuda.matmul,
-            backends.cudnn.conv,
-            backends.mkldnn.matmul,
-            backends.mkldnn.conv,
-        ):
+        for setting in (*products, backends.cudnn.conv, backends.mkldnn.conv):
             stack.callback(setattr, setting, "fp32_precision", setting.fp32_precision)
             setting.fp32_precision = "ieee"
-        stack.enter_context(torch.autocast(device.type, enabled=False))
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))
         stack.enter_context(torch.inference_mode())
         yield
 
@@ -111,24 +117,26 @@ class Runner:
         self, inputs: Array, reads: list[Read], seed: int | None
     ) -> Iterator[Array | None]:
         """None after each block, where the caller may stop, and then the (number, point) array."""
-        shape = self._loaded.context.nodes[0].shape
-        with _ONE_AT_A_TIME, _exactly(self._device):
-            points = torch.from_numpy(inputs).view(-1, *shape).to(self._device, non_blocking=True)
-            self._jitter.seed, blocks, done = seed or 0, [], 0
-            while done < len(points):
-                blocks.append(self._block(points[done:], reads, seed is not None))
-                done += blocks[-1].shape[1]
-                yield None
-            numbers = blocks[0] if len(blocks) == 1 else torch.cat(blocks, 1)
-            # The next thread can queue its work while this one waits for its numbers.
-            numbers = numbers.to("cpu", non_blocking=self._device.type == "cuda")
-            arrived = (
-                self._device.type == "cuda"
-                and torch.cuda.current_stream(self._device).record_event()
-            )
-        if arrived:
-            arrived.synchronize()
-        yield numbers.numpy()
+        points = torch.from_numpy(inputs).view(-1, *self._loaded.context.nodes[0].shape)
+        blocks = []
+        while len(points):
+            numbers, arrival = _queue(os.getpid()).submit(self._send, points, reads, seed).result()
+            if arrival is not None:
+                arrival.synchronize()
+            blocks.append(numbers.numpy())
+            points = points[numbers.shape[1] :]
+            yield None
+        yield blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+    def _send(self, points: Tensor, reads: list[Read], seed: int | None) -> tuple[Tensor, Any]:
+        """A block's numbers, and an event to wait for, so that the next block need not wait."""
+        self._jitter.seed = seed or 0
+        with _exactly(self._device):
+            numbers = self._block(points, reads, seed is not None)
+            if self._device.type != "cuda":
+                return numbers.cpu(), None
+            numbers = numbers.to("cpu", non_blocking=True)
+            return numbers, torch.cuda.current_stream(self._device).record_event()
 
     def _block(self, points: Tensor, reads: list[Read], is_jittered: bool) -> Tensor:
         """The numbers at the first of some points, of which it takes as many as fit."""
@@ -140,8 +148,9 @@ class Runner:
                 count = -(-len(points) // blocks)
                 if not is_jittered and self._is_worth_fusing(count * program.steps.largest_bytes):
                     program = self._program(reads, is_jittered, fuses=True)
-                columns = [x.expand(count, -1).T for x in program([points[:count]])]
-                whole = points.new_empty(sum(map(len, columns)), count)
+                block = points[:count].to(self._device, non_blocking=True)
+                columns = [x.expand(count, -1).T for x in program([block])]
+                whole = block.new_empty(sum(map(len, columns)), count)
                 return torch.cat(columns, out=whole)
             except torch.OutOfMemoryError as cause:
                 if count == 1:
@@ -162,10 +171,9 @@ class Runner:
             return min(fitting, self._most_points)
         fitting = wanted
         if self._device.type == "cuda" and wanted * program.steps.peak_bytes > 1 << 28:
-            cached = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(
-                self._device
-            )
-            free = torch.cuda.mem_get_info(self._device)[0] + cached
+            cuda, device = torch.cuda, self._device
+            cached = cuda.memory_reserved(device) - cuda.memory_allocated(device)
+            free = cuda.mem_get_info(device)[0] + cached
             # Libraries need room of their own, and so may others who use the device.
             fitting = max(free // 2 // program.steps.peak_bytes, 1)
         return min(fitting, self._most_points)

@@ -121,7 +121,8 @@ class Schedule:
             return self._registers[n, dtype]
         node = self.nodes[n]
         if node.op == "constant":
-            result = self._step(lambda: self.context.load(n).to(dtype), [], n, dtype)
+            load = self.context.load
+            result = self._step(lambda: load(n).to(dtype), [], n, dtype)
         elif node.op == "narrow":
             result = self._value(node.operands[0], self.context.dtypes[n])
             result = self._cast(result, n, self.context.dtypes[n], dtype)

@@ -61,10 +61,13 @@ def test_pictures_the_fisher_metric_and_many_coordinates(mlp):
     both(mlp(random_weights([30, 40])), span, points=rng.random((11, 20)), curvature=False)
 
 
-def test_digits_that_inner_products_lose_are_fetched():
+@pytest.mark.parametrize("units", [1, 100])
+def test_digits_that_inner_products_lose_are_fetched(units):
     squeeze = 1e-7
     skewed = ["x + y", f"{squeeze} * (x - y)", f"{squeeze} * (x - y) * (x + y)"]
-    layer = pb.measure(None, pb.Manifold(PLANE.coordinates, skewed), grid=11, **ON_DEVICE)["input"]
+    # The same surface in many dimensions, whose streams are factorised in pieces.
+    spread = pb.Manifold(PLANE.coordinates, [f"({x}) / {units**0.5}" for x in skewed * units])
+    layer = pb.measure(None, spread, grid=11, **ON_DEVICE)["input"]
     x, y = np.moveaxis(pb.measure(None, PLANE, grid=11).points, -1, 0)
     # This is the graph of uv, with u = x + y and v = squeeze·(x − y).
     exact = -1 / (1 + (x + y) ** 2 + (squeeze * (x - y)) ** 2) ** 2

@@ -110,6 +110,7 @@ class Runner:
         self._loaded, self._device, self._jitter = loaded, loaded.context.device, Jitter()
         self._after = {node: partial(self._jitter, size) for node, size in jitter}
         self._programs: dict[Any, Program] = {}
+        self._has_fused = False
         self._most_points = 1 << 30
         """It falls when the memory runs out."""
 
@@ -161,7 +162,8 @@ class Runner:
                 self._most_points = count // 2
 
     def _is_worth_fusing(self, largest_bytes: int) -> bool:
-        return bool(self._device.type == "cuda" and largest_bytes >= _WORTH_FUSING)
+        self._has_fused |= self._device.type == "cuda" and largest_bytes >= _WORTH_FUSING
+        return self._has_fused
 
     def _fitting(self, program: Program, wanted: int) -> int:
         """The most points in a block."""

@@ -12,6 +12,8 @@ from pullback._runner.schedule import Context, Output
 _BUSY = 1024
 """So many small matrix products fill a GPU."""
 _SHORTEST_PIECE = 512
+_BATCHED_ROWS = 128
+"""CUDA factorises longer matrices one at a time."""
 
 
 def _values(shape: list[int], x: Tensor) -> Tensor:
@@ -44,9 +46,14 @@ def _products(pairs: Tensor, shape: list[int], *nodes: Tensor) -> Tensor:
 
 
 def _factor(pairs: Tensor, shape: list[int], *nodes: Tensor) -> Tensor:
-    columns = _stacked(shape, nodes).mT
-    columns = functional.pad(columns, (0, 0, 0, max(len(nodes) - math.prod(shape), 0)))
-    return torch.linalg.qr(columns, mode="r").R.mT.flatten(1)[:, pairs]
+    """The triangles of short pieces, stacked, have the same triangle as the whole."""
+    columns, piece = _stacked(shape, nodes).mT, max(_BATCHED_ROWS, 2 * len(nodes))
+    while True:
+        rows = min(max(columns.shape[1], len(nodes)), piece)
+        pieces = functional.pad(columns, (0, 0, 0, -columns.shape[1] % rows))
+        columns = torch.linalg.qr(pieces.unflatten(1, (-1, rows)), mode="r").R.flatten(1, 2)
+        if columns.shape[1] == len(nodes):
+            return columns.mT.flatten(1)[:, pairs]
 
 
 def output_for(context: Context, kind: str, nodes: list[int]) -> Output:

@@ -196,6 +196,11 @@ def test_a_device_that_disagrees_is_refused(mlp, monkeypatch, primitive, faulty,
         pb.measure(model, TORUS, **settings)
 
 
+def test_derivatives_of_pure_rounding_are_marked_and_not_taken_for_a_fault():
+    circle = pb.Manifold({"a": pb.Interval(0, 1)}, ["cos(a)^2 + sin(a)^2"])
+    assert (pb.measure(None, circle, curvature=False, **ON_DEVICE)["input"].status != 0).all()
+
+
 def test_each_run_checks_itself_again(mlp, monkeypatch):
     model, run = pb.load_model(mlp(random_weights([4, 9]))), Program.__call__
     pb.measure(model, TORUS, grid=8, **ON_DEVICE)

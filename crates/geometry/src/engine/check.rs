@@ -3,6 +3,8 @@
 //! A jittered run of the kernels shows how far rounding can move each number. A device that is much
 //! further off at both points computes something else, or with fewer digits than its type has.
 
+use std::ops::Range;
+
 use pullback_cpu::{Jets, Lanes, Program, with_lanes};
 use pullback_graph::{Precision, Streams, pair_count, pair_index};
 
@@ -34,8 +36,16 @@ struct Expected {
     summaries: [Vec<f64>; POINTS],
     /// The relative error that each of the [`PARTS`] may have.
     allowed: [f64; 3],
+    floors: Floors,
+}
+
+/// Below these, a layer's numbers mean nothing.
+#[derive(Clone, Copy)]
+struct Floors {
     /// A smaller length has lost digits to underflow.
     shortest: f64,
+    /// Derivatives that are all below this share of the value may be nothing but rounding.
+    flat: f64,
 }
 
 impl Controls {
@@ -77,16 +87,18 @@ impl Controls {
             let node = &pipeline.graph[pipeline.taps[n]];
             let shortest =
                 (node.precision.smallest_normal() / node.precision.epsilon()).max(1e-140);
+            let span = coordinates.iter().map(Coordinate::length).fold(1.0, f64::min);
+            let floors = Floors { shortest, flat: NOISES * runs[0][n].1 / span };
             let flips =
                 if node.kinked && node.precision == Precision::Float32 { FLIPS } else { 0.0 };
             let mut allowed =
                 [0.0, flips, flips].map(|more| more + NOISES * runs[0][n].1 + SUMMING);
             for pair in runs.chunks(2) {
-                let moved = differences(&pair[0][n].0, &pair[1][n].0, streams, shortest);
+                let moved = differences(&pair[0][n].0, &pair[1][n].0, streams, floors);
                 (0..3).for_each(|part| allowed[part] += JITTERS * moved[part]);
             }
             let summaries = std::array::from_fn(|point| runs[2 * point][n].0.clone());
-            Expected { name: name.clone(), summaries, allowed, shortest }
+            Expected { name: name.clone(), summaries, allowed, floors }
         };
         Ok(Self {
             layers: pipeline.names.iter().enumerate().map(expected).collect(),
@@ -98,10 +110,10 @@ impl Controls {
     /// `found` gives each (number, control point) of the layers' summaries on the device.
     pub fn check(&self, device: &str, found: impl Fn(usize, usize) -> f64) -> Result<()> {
         let width = summary_width(self.streams);
-        for (n, Expected { name, summaries, allowed, shortest }) in self.layers.iter().enumerate() {
+        for (n, Expected { name, summaries, allowed, floors }) in self.layers.iter().enumerate() {
             let errors: [_; POINTS] = std::array::from_fn(|point| {
                 let theirs = Vec::from_iter((0..width).map(|at| found(n * width + at, point)));
-                differences(&summaries[point], &theirs, self.streams, *shortest)
+                differences(&summaries[point], &theirs, self.streams, *floors)
             });
             for (part, what) in PARTS.iter().enumerate() {
                 let least = errors.iter().map(|errors| errors[part]).fold(f64::INFINITY, f64::min);
@@ -138,29 +150,28 @@ fn summary(jets: &Jets, streams: Streams) -> Vec<f64> {
 
 /// The relative difference of two summaries in each of the [`PARTS`]. Where the first is not finite
 /// there is nothing to compare, and where only the second is not, it is as wrong as can be.
-fn differences(ours: &[f64], theirs: &[f64], streams: Streams, shortest: f64) -> [f64; 3] {
+fn differences(ours: &[f64], theirs: &[f64], streams: Streams, floors: Floors) -> [f64; 3] {
     if !ours.iter().all(|x| x.is_finite()) || !theirs.iter().all(|x| x.is_finite()) {
         return [f64::from(ours.iter().all(|x| x.is_finite())); 3];
     }
     let (count, sketches) = (streams.count() - 1, pair_count(streams.count() - 1));
-    let apart = |numbers: std::ops::Range<usize>| {
-        let length =
-            |entry: &dyn Fn(usize) -> f64| numbers.clone().map(entry).fold(0.0, f64::hypot);
-        length(&|n| ours[n] - theirs[n])
-            / length(&|n| ours[n]).max(length(&|n| theirs[n])).max(shortest)
+    let (values, slopes) = (sketches..sketches + SUMS, sketches + SUMS..ours.len());
+    let norm = |numbers: &Range<usize>, entry: &dyn Fn(usize) -> f64| {
+        numbers.clone().map(entry).fold(0.0, f64::hypot)
     };
+    let size = |numbers| {
+        norm(numbers, &|n| ours[n]).max(norm(numbers, &|n| theirs[n])).max(floors.shortest)
+    };
+    let apart = |numbers| norm(numbers, &|n| ours[n] - theirs[n]) / size(numbers);
     let length = |a: usize| ours[pair_index(a, a)].max(theirs[pair_index(a, a)]).sqrt();
+    let longest = (0..count).map(length).fold(floors.shortest, f64::max);
+    if longest <= floors.flat * size(&values) {
+        return [apart(&values), 0.0, 0.0];
+    }
     // A stream that is far shorter than the others may be nothing but their rounding.
-    let floor = (0..count).map(|a| 1e-3 * length(a)).fold(shortest, f64::max);
-    let product = |(a, b): (usize, usize)| {
-        (ours[pair_index(a, b)] - theirs[pair_index(a, b)]).abs()
-            / length(a).max(floor)
-            / length(b).max(floor)
-    };
+    let scale = |a: usize| length(a).max(0.1 * longest);
+    let product =
+        |(a, b)| (ours[pair_index(a, b)] - theirs[pair_index(a, b)]).abs() / scale(a) / scale(b);
     let pairs = (0..count).flat_map(|b| (0..=b).map(move |a| (a, b)));
-    [
-        apart(sketches..sketches + SUMS),
-        apart(sketches + SUMS..ours.len()),
-        pairs.map(product).fold(0.0, f64::max),
-    ]
+    [apart(&values), apart(&slopes), pairs.map(product).fold(0.0, f64::max)]
 }

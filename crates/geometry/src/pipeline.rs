@@ -108,8 +108,14 @@ impl Pipeline {
             is_raw: true,
             has_norm: false,
         };
-        Ok(Compiled::precise_enough(model, manifold, &request, &mut Workers::interruptible())?
-            .pipeline)
+        Ok(Compiled::precise_enough(
+            model,
+            manifold,
+            &request,
+            None,
+            &mut Workers::interruptible(),
+        )?
+        .pipeline)
     }
 }
 

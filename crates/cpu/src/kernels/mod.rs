@@ -34,7 +34,7 @@ mod vector;
 mod walk;
 mod winograd;
 
-pub(crate) use constant::{Constant, Shelf};
+pub(crate) use constant::{Constant, Packed, Shelf};
 pub use dispatch::InstructionSet;
 pub(crate) use jitter::Jitter;
 pub(crate) use kernel::Kernel;

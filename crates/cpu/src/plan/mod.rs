@@ -11,7 +11,7 @@ use homes::start_in_operand;
 use placement::Placement;
 
 use crate::kernels::{
-    Argument, Constant, Jitter, Kernel, LINE_BYTES, Place, Shelf, Task, kernel_for,
+    Argument, Constant, Jitter, Kernel, LINE_BYTES, Packed, Place, Shelf, Task, kernel_for,
 };
 use pullback_graph::{Error, Graph, NodeId, Op, Precision, Result, Streams};
 
@@ -25,6 +25,7 @@ pub struct Program {
     pub(crate) block: usize,
     pub(crate) scratch_line: usize,
     pub(crate) arena_bytes: usize,
+    packed: Vec<Packed>,
 }
 
 pub(crate) enum Step {
@@ -48,9 +49,20 @@ impl Program {
     ///
     /// If there are derivatives, they are along the elements of the graph's inputs.
     pub fn new(graph: &Graph, taps: &[NodeId], streams: Streams, points: usize) -> Result<Self> {
+        Self::after(None, graph, taps, streams, points)
+    }
+
+    /// [`new`](Self::new), sharing the packed weights that it has in common with an earlier program.
+    pub fn after(
+        earlier: Option<&Self>,
+        graph: &Graph,
+        taps: &[NodeId],
+        streams: Streams,
+        points: usize,
+    ) -> Result<Self> {
         if graph.inputs().len() > 1 {
             let (graph, taps) = graph.with_inputs_joined(taps)?;
-            return Self::new(&graph, &taps, streams, points);
+            return Self::after(earlier, &graph, &taps, streams, points);
         }
         let (k, inputs) = (streams.coordinates, graph[Graph::INPUT].size());
         if k != 0 && k != inputs {
@@ -63,7 +75,14 @@ impl Program {
             let block = block_size(&graph, &taps, streams, Self::size_class(points));
             let (graph, taps) =
                 if block == 1 { strips::in_strips(&graph, &taps, streams)? } else { (graph, taps) };
-            return Self::assemble(&graph, &graph.varying_ancestors(&taps), &taps, streams, block);
+            return Self::assemble(
+                &graph,
+                &graph.varying_ancestors(&taps),
+                &taps,
+                streams,
+                block,
+                earlier,
+            );
         }
         // A constant layer becomes a jet by a selection that never takes the input.
         let mut graph = graph.clone();
@@ -73,7 +92,7 @@ impl Program {
             if graph[tap].varies { Ok(tap) } else { graph.select(always, tap, unused, true) }
         };
         let taps = taps.iter().map(&mut lift).collect::<Result<Vec<_>>>()?;
-        Self::new(&graph, &taps, streams, points)
+        Self::after(earlier, &graph, &taps, streams, points)
     }
 
     /// Plans the value of a node that does not depend on the input.
@@ -81,7 +100,7 @@ impl Program {
         let (graph, taps) = graph.simplified(&[node])?;
         let mut computed = graph.ancestors(&[taps[0], Graph::INPUT]);
         computed.retain(|&id| !matches!(graph[graph.before_reshapes(id)].op, Op::Constant(_)));
-        Self::assemble(&graph, &computed, &taps, Streams::VALUE, 1)
+        Self::assemble(&graph, &computed, &taps, Streams::VALUE, 1, None)
     }
 
     /// The number that stands for a caller's points in all: callers with the same get the same plan.
@@ -111,10 +130,11 @@ impl Program {
         taps: &[NodeId],
         streams: Streams,
         block: usize,
+        earlier: Option<&Self>,
     ) -> Result<Self> {
         let mut placement = Placement::new(graph, computed, taps, streams, block);
         let (noise, jitter) = (graph.rounding_noise(), graph.jitter_sizes());
-        let shelf = Shelf::default();
+        let shelf = Shelf::after(earlier.map_or(&[], |earlier| &earlier.packed));
         let stored = |id: NodeId, place| Stored {
             place,
             units: graph[id].size(),
@@ -158,6 +178,14 @@ impl Program {
         }
         let scratch_line = placement.lines();
         let arena_bytes = scratch_line * LINE_BYTES + scratch_bytes;
-        Ok(Self { steps, streams, input, block, scratch_line, arena_bytes })
+        Ok(Self {
+            steps,
+            streams,
+            input,
+            block,
+            scratch_line,
+            arena_bytes,
+            packed: shelf.into_packed(),
+        })
     }
 }

@@ -29,6 +29,7 @@ pub(crate) struct Compiled {
     pub(super) is_signed: bool,
     pub(super) request: Request,
     manifold: Weak<Graph>,
+    owner: Option<Arc<()>>,
 }
 
 /// All that a program depends on, besides the model and the manifold.
@@ -47,7 +48,18 @@ pub(crate) struct Request {
 
 /// What a model was last compiled to.
 #[derive(Clone, Default)]
-pub(crate) struct LastCompiled(Arc<Mutex<Option<Arc<Compiled>>>>);
+pub(crate) struct LastCompiled {
+    slot: Arc<Mutex<Option<Arc<Compiled>>>>,
+    /// Tells apart the models that share the slot.
+    owner: Arc<()>,
+}
+
+impl LastCompiled {
+    /// For a model with the same weights, so that the two keep one packed copy between them.
+    pub fn shared(&self) -> Self {
+        Self { slot: self.slot.clone(), owner: Arc::default() }
+    }
+}
 
 impl Compiled {
     pub fn get(
@@ -60,19 +72,33 @@ impl Compiled {
         // The lock is never waited for: in a forked child, its holder may be gone.
         let device = workers.device.clone();
         let keeper = model.filter(|_| device.as_ref().is_none_or(|device| device.may_be_kept()));
-        let mut last = keeper.and_then(|model| model.last_compiled.0.try_lock().ok());
+        let mut last = keeper.and_then(|model| model.last_compiled.slot.try_lock().ok());
         if let Some(last) = &mut last {
             let is_elsewhere =
                 |last: &Self| last.engine.device() != device.as_ref().map(|device| device.name());
-            last.take_if(|last| {
-                last.request != request || !last.manifold.ptr_eq(&embedding) || is_elsewhere(last)
-            });
-            if let Some(compiled) = &**last {
+            last.take_if(|last| last.request != request || is_elsewhere(last));
+            let is_ours = |last: &&Arc<Self>| {
+                let mut owners = last.owner.iter().zip(model);
+                last.manifold.ptr_eq(&embedding)
+                    && owners.any(|(owner, model)| Arc::ptr_eq(owner, &model.last_compiled.owner))
+            };
+            if let Some(compiled) = last.as_ref().filter(is_ours) {
                 return Ok(compiled.clone());
             }
         }
 
-        let compiled = Arc::new(Self::precise_enough(model, manifold, &request, workers)?);
+        // Another manifold, or other values of the inputs, leave the packed weights as they are.
+        let earlier = last.as_mut().and_then(|last| last.take()).filter(|_| device.is_none());
+        let mut compile = |earlier: Option<&Self>| {
+            Self::precise_enough(model, manifold, &request, earlier, workers)
+        };
+        let compiled = Arc::new(match compile(earlier.as_deref()) {
+            Err(Error::TooLarge { .. }) if earlier.is_some() => {
+                drop(earlier);
+                compile(None)?
+            }
+            outcome => outcome?,
+        });
         if let Some(last) = &mut last {
             **last = Some(compiled.clone());
         }
@@ -84,9 +110,11 @@ impl Compiled {
         model: Option<&Model>,
         manifold: &Manifold,
         request: &Request,
+        earlier: Option<&Self>,
         workers: &mut Workers,
     ) -> Result<Self> {
-        let mut compile = |dtype| Self::new(model, manifold, request.clone(), dtype, workers);
+        let mut compile =
+            |dtype| Self::new(model, manifold, request.clone(), dtype, earlier, workers);
         let compiled = compile(request.dtype)?;
         if request.dtype.is_some() || !compiled.findings.needs_float64 {
             return Ok(compiled);
@@ -104,6 +132,7 @@ impl Compiled {
         manifold: &Manifold,
         request: Request,
         dtype: Option<Precision>,
+        earlier: Option<&Self>,
         workers: &mut Workers,
     ) -> Result<Self> {
         let Request { ref layers, ambient, streams, points, is_raw, has_norm, .. } = request;
@@ -131,7 +160,11 @@ impl Compiled {
         lookouts.extend(fields);
         let taps =
             Vec::from_iter(layers.iter().copied().chain(lookouts.iter().map(Lookout::witness)));
-        let program = Program::new(graph, &taps, streams, points)?;
+        let earlier = earlier.and_then(|earlier| match &earlier.engine {
+            Engine::Kernels(program) => Some(program),
+            Engine::Device(_) => None,
+        });
+        let program = Program::after(earlier, graph, &taps, streams, points)?;
         ensure_memory(program.workspace_bytes() as f64, "one point", |_| {
             "use fewer coordinates, float32, or the metric alone".into()
         })?;
@@ -164,6 +197,7 @@ impl Compiled {
             jumpy_layers: (0..layers.len()).filter(|&layer| breaks[layer].jumps).collect(),
             findings: Findings::assumed(breaks),
             manifold: Arc::downgrade(&manifold.graph),
+            owner: model.map(|model| model.last_compiled.owner.clone()),
             pipeline,
             engine,
             lookouts,

@@ -211,7 +211,8 @@ impl Model {
             Ok((name, Tensor::new(value.shape(), value.iter().copied().collect::<Vec<_>>())?))
         };
         let fixed = fixed.into_iter().map(tensor).collect::<Result<Vec<_>>>()?;
-        Ok(Self::from_onnx(&self.name, model.with_inputs(vary, fixed)?))
+        let model = Self::from_onnx(&self.name, model.with_inputs(vary, fixed)?);
+        Ok(Self { last_compiled: self.last_compiled.shared(), ..model })
     }
 
     /// The model on its fixed inputs alone. Its graph takes an input of any shape, and ignores it.

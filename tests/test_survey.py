@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLE, command, random_weights
+from conftest import EXAMPLE, ON_DEVICE, command, random_weights
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -98,6 +98,24 @@ def test_a_module_is_exported_once_for_all_values_of_its_inputs(monkeypatch):
     survey = pb.survey(Gated(), LINES, inputs=inputs, layers=["input", "output"], grid=2)
     assert len(exports) == 1
     np.testing.assert_allclose(survey.mean("output", "relative_stretch"), 4)
+
+
+def test_weights_that_are_packed_once_give_the_same_bits(mlp):
+    path = mlp(random_weights([4, 200, 200]))
+    each = [pb.measure(path, line, grid=8)["output"].metric for line in LINES]
+    assert np.array_equal([x["output"].metric for x in pb.survey(path, LINES, grid=8)], each)
+
+
+def test_a_device_borrows_a_modules_weights_for_a_survey(monkeypatch):
+    from pullback._runner.device import Device
+
+    module = torch.nn.Sequential(torch.nn.Linear(4, 5), torch.nn.Tanh()).to(ON_DEVICE["device"])
+    lent, borrow = [], Device.borrow
+    monkeypatch.setattr(Device, "borrow", lambda *x: lent.append(borrow(*x)) or lent[-1])
+    survey = pb.survey(module, LINES[:3], grid=4, **ON_DEVICE)
+    assert lent == [True] * 3
+    exact = pb.survey(survey[0]._model, LINES[:3], grid=4)
+    np.testing.assert_allclose(survey.mean("output"), exact.mean("output"), 1e-9)
 
 
 def test_a_figure_goes_into_matplotlib_in_the_units_of_its_data():

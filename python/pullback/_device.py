@@ -26,6 +26,8 @@ def device_for(device: object, backend: object) -> "Device | None":
 
 def lent(runner: "Device | None", given: object, model: "Model | None") -> "_native.Model | None":
     """The model to run. A device borrows the weights that the `given` module has there already."""
+    if isinstance(given, Model) and given._lender is not None:
+        given = given._lender
     if model is None or runner is None or isinstance(given, Model):
         return None if model is None else model._native
     # The result holds on to the model, which must not hold on to the device's memory.

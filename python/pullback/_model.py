@@ -21,6 +21,8 @@ class Model:
     """A network with named layers. Get one from `load_model` or `Model.from_torch`."""
 
     _conversion: Conversion | None = None
+    _lender: Any = None
+    """Within one survey: the module that it came from, whose weights a device may borrow."""
 
     def __init__(self, native: _native.Model, conversion: Conversion | None = None) -> None:
         self._native, self._conversion = native, conversion

@@ -78,9 +78,11 @@ def survey(
             else:
                 # An executor keeps no blocks, so there only whole results are kept.
                 blocks = path and not options.get("executor") and path.with_suffix(".partial")
+                lending = models.lending(network)
                 result = measure(
-                    network, manifold, checkpoint=blocks or None, progress=show, **options
+                    lending, manifold, checkpoint=blocks or None, progress=show, **options
                 )
+                result._model = network
                 if path is not None:
                     result.save(path)
             results.append(result)
@@ -118,6 +120,14 @@ class _Models:
             self.made[kind] = model, inputs
         model, first = self.made[kind]
         return model, None if inputs is first else inputs
+
+    def lending(self, network: Model | None) -> Model | None:
+        """The same model, for a device that may use the weights of a module where they lie."""
+        if network is None or network._conversion is None or isinstance(self.model, Model):
+            return network
+        lending = Model(network._native, network._conversion)
+        lending._lender = self.model
+        return lending
 
 
 def _outline(inputs: _Inputs) -> Any:

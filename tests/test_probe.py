@@ -283,6 +283,15 @@ def test_what_is_built_into_the_graph_is_watched():
             probe.along(x, tangents)
 
 
+def test_a_hooks_own_tensor_is_not_followed_in_silence():
+    module, shift = nn.Tanh(), torch.zeros(3)
+    module.register_forward_pre_hook(lambda _, arguments: arguments[0] + shift)
+    probe = Probe(module, torch.ones(1, 3))
+    shift += 1
+    with pytest.raises(pb.InputError, match="a tensor that a hook"):
+        probe.along(torch.ones(1, 3), torch.ones(1, 1, 3))
+
+
 class Merging(nn.Linear):
     """A LoRA layer, whose update is zero until it is trained."""
 

@@ -11,7 +11,7 @@ from pullback._errors import InputError
 from pullback._model import Model
 from pullback._probe.graphs import Differentiable
 from pullback._runner.operations import Tensor
-from pullback._torch.state import borrowed
+from pullback._torch.state import borrowed, captured_tensors
 from pullback._torch.weights import live_weights, rewrites_weights
 
 _PLAIN = {bool, int, float, str, type(None)}
@@ -21,7 +21,7 @@ class Follower:
     """The graphs of some layers, which take the module's tensors at each run.
 
     What they do not take is watched: the few tensors that are built into them, such as indices,
-    and the module's plain attributes, such as a temperature.
+    the module's plain attributes, such as a temperature, and the tensors of its hooks.
     """
 
     def __init__(self, module: Any, model: Model, layers: list[str]) -> None:
@@ -34,7 +34,8 @@ class Follower:
             )
         self._module, self._conversion, self._names = module, model._conversion, layers
         self.shape = [length or 1 for length in model.input_shape]
-        self._settings, self._changes = _settings(module), dict[Any, int]()
+        self._captured = [x for x in captured_tensors(module) if not x.is_inference()]
+        self._settings, self._changes = self._watched(), dict[Any, int]()
         self._adopt(model)
 
     def _adopt(self, model: Model) -> None:
@@ -49,12 +50,16 @@ class Follower:
     def _weights(self) -> dict[str, Tensor]:
         return live_weights(self._module, self._conversion)
 
+    def _watched(self) -> dict[tuple[str, str], Any]:
+        versions = tuple(tensor._version for tensor in self._captured)
+        return _settings(self._module) | {("", "a tensor that a hook or a global holds"): versions}
+
     def _path(self, name: str) -> str:
         return dotted(self._conversion.weights[name][0])
 
     def weights(self) -> dict[str, Tensor]:
         """The module's tensors as they are now, once the graphs are known to fit it."""
-        weights, settings, stale = self._weights(), _settings(self._module), []
+        weights, settings, stale = self._weights(), self._watched(), []
         for name, old in self._built_in.items():
             if weights[name].requires_grad and torch.is_grad_enabled():
                 raise InputError(
@@ -78,8 +83,8 @@ class Follower:
         except InputError as error:
             raise InputError(
                 f"the module has changed since the probe was made: {', '.join(changed)}",
-                "make a new probe; one follows parameters and buffers, so keep a number that"
-                " changes in a buffer",
+                "make a new probe; one follows parameters and buffers, so keep what changes in"
+                " those",
             ) from error
 
 

@@ -110,6 +110,13 @@ def _reachable(root: Any, parts: Callable[[Any], list[Any]]) -> list[Any]:
     return list(found.values())
 
 
+def captured_tensors(root: Any) -> list[Any]:
+    """The tensors that only its code and its hooks lead to, as through a closure."""
+    held = {id(thing) for thing in _reachable(root, _parts)}
+    found = _reachable(root, _parts_and_code)
+    return [thing for thing in found if isinstance(thing, torch.Tensor) and id(thing) not in held]
+
+
 def _convert(tensor: Any, **how: Any) -> None:
     with torch.inference_mode(tensor.is_inference()):
         tensor.data = tensor.data.to(**how)

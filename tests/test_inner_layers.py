@@ -118,7 +118,7 @@ def test_heads_share_out_the_metric(language):
         ({"vary": "transformer.h.7[2]"}, "did you mean"),
         ({"vary": "transformer.h.1[2]", "layers": "transformer.h.0"}, "does not depend on"),
         ({"vary": "transformer.h.0[2]", "layers": "h.*"}, "no layer fits"),
-        ({"vary": "transformer.h.0[2]", "inputs": {"input_ids": [1, 2]}}, "takes the shape"),
+        ({"vary": "transformer.h.0[2]", "inputs": {"input_ids": [[1]]}}, "takes the shape"),
         ({"vary": "transformer.h.0[2]", "inputs": {"attention_mask": IDS[:1]}}, "without"),
     ],
 )
@@ -156,6 +156,22 @@ def test_layers_that_are_changed_in_place():
     assert relative_error(model.with_inputs(vary="head:input").run([new.ravel()])[0], exact) < 1e-5
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_in_a_file_an_input_that_a_skip_connection_reads_cannot_vary_alone(tmp_path):
+    class Skipping(nn.Sequential):
+        def forward(self, x):
+            return (h := self[0](x)) + self[1](h)
+
+    module, path = Skipping(nn.Linear(2, 2), nn.Linear(2, 2)), tmp_path / "skip.onnx"
+    torch.onnx.export(module, (torch.ones(1, 2),), path, dynamo=False)
+    with pytest.raises(pb.InputError, match="other modules read the same tensor"):
+        pb.load_model(path).with_inputs(vary="1:input")
+    h = torch.tensor([[1.0, -2.0]])
+    assert np.allclose(
+        pb.load_model(path).with_inputs(vary="0").run(h), (h + module[1](h)).detach()
+    )
+
+
 def test_a_part_of_an_input_varies():
     torch.manual_seed(0)
     module, x = nn.GRU(3, 4, batch_first=True), torch.randn(1, 5, 3)
@@ -186,6 +202,8 @@ def test_a_file_of_token_ids_with_the_command(tmp_path):
         "(4, 12)" in command("layers", path, "--input", "ids=3,5,7,2", "--input", "mask=1").stdout
     )
 
+    taken, given = (pb.activations(path, x, {"ids": IDS}) for x in ("blocks.1:input", "blocks.0"))
+    assert np.array_equal(taken, given)
     corners = pb.activations(onnx.load(path), "blocks.0[2]", {"ids": IDS, "mask": 1})
     assert (
         relative_error(corners, module.blocks[0](module.embed(IDS))[:, 2].detach().numpy()) < 1e-6

@@ -11,7 +11,7 @@ use crate::proto::{AttributeProto, DataType, FunctionProto, GraphProto, NodeProt
 const MAX_NODES: usize = 200_000;
 /// How deep functions and subgraphs may lie within each other.
 const MAX_DEPTH: usize = 32;
-/// The most bytes of attributes that writing out functions may copy.
+/// The most bytes that writing out functions may copy.
 const MAX_COPIED: usize = 1 << 31;
 
 /// The graph with no calls of functions, and with no constants but its own initializers.
@@ -99,7 +99,7 @@ impl Walk<'_> {
         if !attribute.ref_attr_name.is_empty() {
             let given = scope.attributes.iter().find(|given| given.name == attribute.ref_attr_name);
             let Some(given) = given else { return Ok(None) };
-            self.count_copy(given)?;
+            self.count_copies(given, 1)?;
             return Ok(Some(AttributeProto { name: attribute.name, ..given.clone() }));
         }
         self.nodes += usize::from(attribute.g.is_some());
@@ -129,7 +129,8 @@ impl Walk<'_> {
         if node.input.len() > function.input.len() || node.output.len() > function.output.len() {
             return Err(refusal!("a call of {:?} does not fit that function", function.name));
         }
-        self.count_copy(function)?;
+        self.count_copies(function, 1)?;
+        self.nodes += node.output.len();
         let given = node.input.iter().cloned().chain(std::iter::repeat(String::new()));
         let attributes = [&node.attribute[..], &function.attribute_proto].concat();
         let mut scope = Scope {
@@ -147,14 +148,20 @@ impl Walk<'_> {
             ..NodeProto::default()
         }));
         // They belong to the module that the call belongs to.
+        let notes = NodeProto {
+            name: node.name,
+            metadata_props: node.metadata_props,
+            ..NodeProto::default()
+        };
+        self.count_copies(&notes, nodes.len())?;
         for inner in &mut nodes {
-            (inner.name, inner.metadata_props) = (node.name.clone(), node.metadata_props.clone());
+            (inner.name, inner.metadata_props) = (notes.name.clone(), notes.metadata_props.clone());
         }
         Ok(nodes)
     }
 
-    fn count_copy(&mut self, message: &impl prost::Message) -> Result<()> {
-        self.copied += message.encoded_len();
+    fn count_copies(&mut self, message: &impl prost::Message, count: usize) -> Result<()> {
+        self.copied += count * message.encoded_len();
         ensure!(self.copied <= MAX_COPIED, "the model's functions unfold to more than 2 GiB");
         Ok(())
     }

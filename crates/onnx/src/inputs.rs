@@ -258,6 +258,10 @@ impl Inputs {
         }
         let full: Vec<_> =
             declared.iter().zip(&shape).map(|(axis, &n)| axis.unwrap_or(n)).collect();
+        // A module's argument would not be repeated, so a short prompt is a mistake.
+        if self.layers.is_some() && !value.shape().is_empty() && shape != full {
+            return Err(misfit());
+        }
         let term = builder.reshape(term, &shape)?;
         builder.broadcast(term, &full).map_err(|_| misfit())
     }

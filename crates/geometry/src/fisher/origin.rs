@@ -1,5 +1,6 @@
 //! What the graph says of a layer: whether it was made from a softmax or a sigmoid.
 
+use pullback_cpu::Evaluate;
 use pullback_graph::{Function, Graph, NodeId, Op, SparseRows};
 
 /// How many operations may lie between a layer and its softmax or sigmoid.
@@ -69,7 +70,7 @@ impl Origin {
         let mut origins = origins.into_iter();
         let mut range_of = |&x: &NodeId| match graph[x].varies {
             true => Some(origins.next()?.range),
-            false => Some(hull(graph.constant_value(x).ok()?.to_vec())),
+            false => Some(hull(graph.computed(x).ok()?.to_vec())),
         };
         let ranges: Vec<_> = node.operands.iter().map(&mut range_of).collect::<Option<_>>()?;
         let times = |(a, b): (f64, f64), (c, d): (f64, f64)| hull([a * c, a * d, b * c, b * d]);
@@ -108,7 +109,7 @@ pub(super) fn argument(graph: &Graph, function: Function, id: NodeId) -> Option<
 
 /// Whether a node is the constant 1.
 pub(super) fn is_one(graph: &Graph, id: NodeId) -> bool {
-    graph.constant_value(id).is_ok_and(|ones| hull(ones.to_vec()) == (1.0, 1.0))
+    graph.computed(id).is_ok_and(|ones| hull(ones.to_vec()) == (1.0, 1.0))
 }
 
 /// The softmax whose denominator is this sum of exponentials.

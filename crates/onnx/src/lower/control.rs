@@ -43,7 +43,7 @@ impl Lowering<'_> {
     fn call(&mut self, body: &Body, arguments: Vec<Value>) -> Result<Vec<Value>> {
         let (taken, given) = (body.inputs.len(), arguments.len());
         ensure!(taken == given, "its body takes {taken} inputs, and is given {given}");
-        self.builder.spend(TURN)?;
+        self.builder.spend(TURN.max(body.steps.len()))?;
         body.inputs.iter().zip(arguments).for_each(|(&slot, x)| self.values[slot] = Some(x));
         body.steps.iter().try_for_each(|step| self.run(step))?;
         body.outputs.iter().map(|&slot| self.value(slot)).collect()

@@ -126,8 +126,9 @@ fn gather_nd(c: &Call, b: &mut Builder) -> Result<Id> {
 fn scatter_nd(c: &Call, b: &mut Builder) -> Result<Id> {
     let (matrix, rows, _) = by_row(c, b, 0)?;
     if b.is_known(rows) {
-        let rows = Vec::from_iter(b.integers(rows)?.into_iter().map(|row| row as usize));
-        return update_known(c, b, matrix, &rows);
+        let count = b.shape(matrix)[0];
+        let rows: Result<Vec<_>> = b.integers(rows)?.iter().map(|&n| position(n, count)).collect();
+        return update_known(c, b, matrix, &rows?);
     }
     let places = b.unsqueeze(rows, 1)?;
     let updates = b.reshape(c.input(2)?, &[b.size(rows), b.shape(matrix)[1]])?;

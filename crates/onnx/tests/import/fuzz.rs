@@ -2,7 +2,7 @@
 
 use prost::Message;
 use pullback_onnx::OnnxModel;
-use pullback_onnx::proto::GraphProto;
+use pullback_onnx::proto::{AttributeProto, GraphProto};
 use rand::seq::{IndexedMutRandom, IndexedRandom};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -57,9 +57,30 @@ fn seeds() -> Vec<Sketch> {
         whole("y = RotaryEmbedding x c c").reals("c", &[1, 2, 1], &[1., 0.]).int("num_heads", 1),
         whole("s = ScatterND x at v; g = GatherND s at; y = Gather g i").integers("at", &[0, 1]),
         whole("f = Flatten x; n = LayerNormalization f 1; y = Gemm n n 1").int("transB", 1),
+        base(&[1, 1, 4, 4]).nodes("y = Conv x x").ints("pads", &[1; 4]).int("group", 1),
+        image("u = Unsqueeze x j; w = Unsqueeze k j; y = Conv u w v"),
+        image("t p = TopK x j; g = GatherElements x p")
+            .int("axis", 3)
+            .nodes("y = ScatterElements x p g")
+            .int("axis", 3),
+        whole("a = ArgMax x; m = Mod a j; y = Gather x m").int("axis", 2),
+        whole("y = ScatterND x at v").text("reduction", "mul").integers("at", &[0, 1]),
+        whole("y = DFT x j").int("inverse", 1).int("onesided", 1),
+        whole("w = HannWindow j; y = STFT x i w").int("onesided", 0),
+        with_body(whole("e y = Loop j _ x"), &["n", "on", "h"], &["on", "next", "h"]),
+        with_body(whole("e y = Scan v x").int("num_scan_inputs", 1), &["s", "h"], &["s", "next"]),
         recurrent("y h = GRU x w w", 3),
         recurrent("y h c = LSTM x w w", 4),
     ]
+}
+
+/// The last node with a body that computes "next" from "h".
+fn with_body(mut sketch: Sketch, inputs: &[&str], outputs: &[&str]) -> Sketch {
+    let mut body = Sketch::new(&[]).nodes("next = Mul h v").outputs(outputs).graph;
+    body.input = Sketch::new(&[]).outputs(inputs).graph.output;
+    let attribute = AttributeProto { name: "body".into(), g: Some(body), ..Default::default() };
+    sketch.last().attribute.push(attribute);
+    sketch
 }
 
 fn mutate(graph: &mut GraphProto, donor: &GraphProto, rng: &mut ChaCha8Rng) -> Option<()> {

@@ -3,7 +3,7 @@ use std::f64::consts::{PI, TAU};
 use ndarray::{Array2, array};
 use pullback_figures::*;
 use pullback_geometry::{
-    Coordinate, Field, Geometry, Manifold, Model, Sampling, Settings, measure,
+    Ambient, Coordinate, Field, Geometry, Manifold, Model, Sampling, Settings, measure,
 };
 use pullback_graph::{Function, Graph, Network, Precision, Tensor};
 
@@ -155,13 +155,13 @@ fn many_layers_wrap_and_can_share_their_colours() {
 
 #[test]
 fn every_field_can_be_drawn() {
-    let fields = vec![Field::Christoffel, Field::Ricci, Field::Riemann];
-    let geometry =
-        on_torus(&network(&[8], Function::Tanh, 1.0), &Settings { fields, ..Settings::on_grid(6) });
+    let fields = vec![Field::Norm, Field::Christoffel, Field::Ricci, Field::Riemann];
+    let settings = Settings { fields, ambient: Ambient::Fisher, ..Settings::on_grid(6) };
+    let geometry = measure(None, &Manifold::torus(), &settings).unwrap();
     let fields = Field::ALL.map(|field| field.name().parse().unwrap()).to_vec();
     let figure = drawn(&geometry, &FigureOptions { fields, ..Default::default() });
-    // Six scalars, and the components of the metric, stretches, Christoffel, Ricci and Riemann.
-    assert_eq!(figure.panels.len(), 2 * (6 + 3 + 2 + 6 + 3 + 1));
+    // Nine scalars, and the components of the metric, stretches, Christoffel, Ricci and Riemann.
+    assert_eq!(figure.panels.len(), 9 + 3 + 2 + 6 + 3 + 1);
 }
 
 #[test]

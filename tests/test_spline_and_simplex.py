@@ -137,6 +137,8 @@ def test_a_file_of_format_2_opens_whole():
     stored = pb.load(ROOT / "tests" / "data" / "format-2.npz")
     assert stored.manifest["format_version"] == 2
     assert stored["input"].summary.area == pytest.approx(3)
+    assert stored["input"].norm[0, 0] == pytest.approx(13**0.5 / 8)
+    assert {"prediction", "confidence"} < set(stored["output"].fields)
     assert "Wed" in stored.figure().to_svg()
 
 

@@ -140,6 +140,19 @@ def test_a_state_is_refused_where_the_mode_rewrites_weights():
     assert np.allclose(model.with_weights(other).run(x), other.eval()(x).detach(), atol=1e-6)
 
 
+def test_what_a_module_caches_on_its_first_call_follows_its_weights():
+    class Caching(nn.Linear):
+        cache = None
+
+        def forward(self, x):
+            self.cache = self.weight.sum(0) if self.cache is None else self.cache
+            return x * self.cache
+
+    module, other, x = Caching(3, 2), Caching(3, 2), torch.ones(1, 3)
+    model = pb.Model.from_torch(module, x).with_weights(other.state_dict())
+    assert module.cache is None and np.allclose(model.run(x), other(x).detach(), atol=1e-6)
+
+
 def test_a_module_that_remembers_its_device_runs_on_the_cpu_and_keeps_it():
     class Placed(nn.Module):
         def __init__(self):

@@ -18,7 +18,7 @@ from pullback._conversion import dotted
 from pullback._errors import InputError
 from pullback._nested import arrays_of
 from pullback._torch.taps import INPUT, Source, Survey, Tapped
-from pullback._torch.weights import held_tensors, tensor_at
+from pullback._torch.weights import held_tensors
 
 _SCOPES = "pkg.torch.onnx.name_scopes"
 
@@ -32,13 +32,16 @@ def export(
     """
     kept = tapped.kept
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        stack.enter_context(tapped.running())
         for setting in ("kept", "forks", "part"):
             stack.callback(setattr, tapped, setting, getattr(tapped, setting))
         # A tensor is exported once, however many names it has.
         one_name = {source: name for name, source in kept.items()}
         tapped.part, tapped.kept = None, {name: source for source, name in one_name.items()}
-        tapped.forks = _forks(tapped, survey, sample)
+        with tapped.running():
+            tapped.forks = _forks(tapped, survey, sample)
+        stack.enter_context(tapped.running())
+        # Tracing leaves stand-ins in some attributes.
+        held = list(held_tensors(tapped.module))
         _pin_hooks(tapped.module)
         given = arrays_of(tapped.inputs)
         try:
@@ -56,9 +59,9 @@ def export(
             mark = "*" if name in defaults else "." if source.key == INPUT else "-"
             lines.append(f"{(fork or tensors[source]).name} {mark}{'!' * (not fork)} {name}")
         model.metadata_props["pullback.layers"] = "\n".join(lines)
-        weights, path = _weights(model, tapped.module), Path(folder, "model.onnx")
+        weights, path = _weights(model, held), Path(folder, "model.onnx")
         program.save(path, external_data=True)
-        del program, model, tensors, fork
+        del program, model, tensors, fork, held
         stack.close()
         return _native.Model.load(str(path), title), weights
 
@@ -106,21 +109,21 @@ def _traced(tapped: Tapped, sample: Array, given: dict[str, Any]) -> Any:
     return program
 
 
-def _weights(model: Any, module: Any) -> dict[str, list[TensorPath]]:
-    """The paths of each initializer that is a tensor of the module."""
-    paths, by_name = defaultdict[int, list[TensorPath]](list), {}
-    for path, tensor in held_tensors(module):
-        # While the module is borrowed, no two of its tensors share memory.
-        if tensor.layout == torch.strided and tensor.numel() > 0:
-            paths[tensor.data_ptr()].append(path)
-            by_name[f"module.{dotted(path)}"] = tensor
+def _weights(model: Any, held: list[tuple[TensorPath, Any]]) -> dict[str, list[TensorPath]]:
+    """The paths of each initializer that is one of the module's tensors."""
+    # While the module is borrowed, no two of its tensors share memory.
+    held = [(path, x) for path, x in held if x.layout == torch.strided and x.numel() > 0]
+    by_name = {f"module.{dotted(path)}": tensor for path, tensor in held}
+    by_address = defaultdict[int, list[tuple[TensorPath, Any]]](list)
+    for path, tensor in held:
+        by_address[tensor.data_ptr()].append((path, tensor))
     weights = {}
     for name, value in model.graph.initializers.items():
         tensor = by_name.get(name, getattr(value.const_value, "raw", None))
-        found = paths.get(tensor.data_ptr()) if isinstance(tensor, torch.Tensor) else None
+        found = by_address[tensor.data_ptr()] if isinstance(tensor, torch.Tensor) else []
         # A view that the module makes of a tensor starts at the same address.
-        if found and tensor_at(module, found[0]).is_set_to(tensor):
-            weights[name] = found
+        if paths := [path for path, own in found if own.is_set_to(tensor)]:
+            weights[name] = paths
     return weights
 
 

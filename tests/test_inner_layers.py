@@ -177,6 +177,8 @@ def test_a_part_of_an_input_varies():
     module, x = nn.GRU(3, 4, batch_first=True), torch.randn(1, 5, 3)
     ends = torch.randn(2, 3)
     jet = pb.jet(module, pb.manifolds.span(*ends), [1], vary="input[2]", inputs={"input": x})
+    with pytest.raises(pb.InputError, match="no argument or layer 'inptu'"):
+        pb.jet(module, pb.manifolds.span(*ends), [1], vary="inptu")
     x[0, 2] = ends[1]
     assert relative_error(jet.value[0], module(x)[0].detach().numpy().ravel()) < 1e-5
 

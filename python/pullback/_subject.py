@@ -47,9 +47,9 @@ def activations(model: ModelLike, layer: str, inputs: Any) -> Array:
     """
     layer = _arguments.text("layer", layer)
     if _is_module(model):
-        from pullback import _torch
+        from pullback._torch import values
 
-        return _torch.activations(model, layer, inputs)
+        return values.activations(model, layer, inputs)
     loaded = _loaded(model)
     if not isinstance(inputs, Mapping):
         if not loaded._native.input_names:

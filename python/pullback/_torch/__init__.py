@@ -1,11 +1,7 @@
 """The PyTorch adapter: a module becomes a `Model`, which is then checked against the module."""
 
 import importlib.util
-import io
-import logging
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,12 +11,12 @@ from pullback import _arguments, _native
 from pullback._arguments import Array
 from pullback._conversion import Conversion, as_weight, dotted, one_of_tied
 from pullback._errors import InputError, MissingPackageError
-from pullback._examples import NOTHING, Examples, around, stored
+from pullback._examples import NOTHING, Examples, stored
 from pullback._nested import arrays_of, mapped
 from pullback._torch.blocks import default_layers
 from pullback._torch.check import check
 from pullback._torch.export import export
-from pullback._torch.parts import part_of
+from pullback._torch.quiet import quiet
 from pullback._torch.taps import Survey, Tapped, converted
 from pullback._torch.varied import aim, find_layers
 from pullback._torch.weights import rewrites_weights, tensor_at
@@ -45,7 +41,7 @@ def convert(
             f"PyTorch {torch.__version__} can export a branch wrongly without saying so",
             f"pip install 'torch>={_OLDEST_TORCH}'",
         )
-    with _quiet():
+    with quiet():
         tapped = Tapped(module, inputs or {})
         examples, survey = aim(tapped, vary, examples)
         defaults = default_layers(tapped.module, survey)
@@ -77,7 +73,7 @@ def convert(
 
 def reweighed(model: _native.Model, conversion: Conversion, module: Any) -> _native.Model:
     """A converted model with the weights of a module, against which it is then checked."""
-    with _quiet():
+    with quiet():
         tapped = Tapped(module, conversion.inputs)
         with tapped.running():
             new = [
@@ -101,46 +97,6 @@ def reweighed(model: _native.Model, conversion: Conversion, module: Any) -> _nat
                 "more than the weights may have changed; convert the module anew",
             ) from error
     return model
-
-
-def activations(module: Any, layer: str, inputs: Any) -> Array:
-    """A layer's values from the module itself, so that nothing is exported."""
-    with _quiet():
-        tapped, examples = Tapped(module, {}), None
-        if isinstance(inputs, Mapping):
-            samples = [(np.zeros(1), row) for row in _rows(dict(inputs))]
-        else:
-            batch = _arguments.array("inputs", inputs)
-            examples = around(batch, getattr(inputs, "dtype", None))
-            samples = [(x, {}) for x in batch]
-        tapped.inputs = samples[0][1]
-        _, survey = aim(tapped, None, examples)
-        if examples is not None and tapped.argument is None:
-            samples = [(np.zeros(1), row) for row in _rows({tapped.first: inputs})]
-        base, *others = find_layers([layer], tapped, survey)
-        if others or base == "input":
-            raise _arguments.refusal("layer", layer, "the name of a single layer of the module")
-        tapped.kept, values = {base: survey.sources[base]}, []
-        with tapped.running():
-            for sample, row in samples:
-                tapped.inputs = converted(row, tapped.dtype)
-                values += tapped.values(sample)
-    return part_of(np.stack(values), base, layer)
-
-
-def _rows(inputs: dict[str, Any]) -> list[dict[str, Any]]:
-    """Batched arguments as batches of one."""
-    lengths = {len(x) for x in arrays_of(inputs).values() if x.ndim} or {1}
-    if len(lengths) > 1 or 0 in lengths:
-        raise InputError(
-            "the inputs are empty, or differ in the length of their first axis",
-            "give each with one sample to a row",
-        )
-
-    def row(n: int) -> Any:
-        return mapped(inputs, lambda _, x: x[n : n + 1] if x.ndim else x)
-
-    return [row(n) for n in range(lengths.pop())]
 
 
 def _checked(
@@ -169,26 +125,3 @@ def _affordable_points(tapped: Tapped, survey: Survey) -> int:
     units = sum(survey.values[name].numel() for name in survey.listed)
     cost = weights + 4 * units + 10**4 * len(survey.calls)
     return int(np.clip(3 * 10**8 // cost, 3, 32))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """No output, no change to PyTorch's random numbers, and no fused layers."""
-    with ExitStack() as stack:
-        stack.callback(logging.disable, logging.root.manager.disable)
-        logging.disable(logging.CRITICAL)
-        attention = torch.backends.mha
-        stack.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
-        attention.set_fastpath_enabled(False)
-        for context in (
-            warnings.catch_warnings(),
-            redirect_stdout(io.StringIO()),
-            redirect_stderr(io.StringIO()),
-            np.errstate(all="ignore"),
-            torch.random.fork_rng(devices=[]),
-            torch.inference_mode(False),
-            torch.no_grad(),
-        ):
-            stack.enter_context(context)
-        warnings.simplefilter("ignore")
-        yield

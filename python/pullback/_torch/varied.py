@@ -51,7 +51,14 @@ def _is_argument(tapped: Tapped, name: str) -> bool:
         return True
     takes_any = any(x.kind == x.VAR_KEYWORD for x in tapped.signature.values())
     children = {"output", *tapped.module._modules}
-    return takes_any and name.isidentifier() and not {name, re.sub(r"_\d*$", "", name)} & children
+    if not name.isidentifier() or {name, re.sub(r"_\d*$", "", name)} & children:
+        return False
+    if not takes_any:
+        raise InputError(
+            f"the module has no argument or layer {name!r}",
+            f"its `forward` takes {', '.join(tapped.signature)}",
+        )
+    return True
 
 
 def _aim_at_layer(tapped: Tapped, vary: str, examples: Examples | None) -> tuple[Examples, Survey]:

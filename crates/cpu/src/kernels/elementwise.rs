@@ -142,8 +142,10 @@ impl<T: Real> Elementwise<T> {
         let formula =
             |s| (s, rule.formula(task.streams, s, |operand| s == 0 || operands[operand].varies()));
         let mut formulas: Vec<_> = (0..task.streams.count()).rev().map(formula).collect();
-        // Adding a constant in place changes only the value.
-        let in_place = |operand: usize| matches!(operands[operand], Operand::Jets(place) if place == task.result);
+        // Adding a constant in place changes only the value. A later part is never in place.
+        let in_place = |operand: usize| {
+            start == 0 && matches!(operands[operand], Operand::Jets(place) if place == task.result)
+        };
         formulas.retain(
             |formula| !matches!(formula.1, Formula::Multiple(operand, 1.0) if in_place(operand)),
         );

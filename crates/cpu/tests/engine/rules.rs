@@ -154,3 +154,15 @@ fn a_constant_layer_has_no_derivatives() {
     let roots = graph.map(Function::Sqrt, constant).unwrap();
     assert_eq!(graph.along(&[0.5], &[1.0], roots).unwrap(), [[2.0, 3.0], [0.0; 2], [0.0; 2]]);
 }
+
+#[test]
+fn a_tensor_may_be_joined_to_itself() -> Result<()> {
+    for units in [3, 32, 64, 256] {
+        let mut builder = Builder::new(2, 0)?;
+        let part = builder.jet(&[units])?;
+        let twice = builder.graph.concat(&[part, part], 0)?;
+        let streams = Streams { coordinates: 2, second_order: true };
+        assert!(disagreement(&builder.graph, twice, &[0.3, -0.8], streams) < 1e-14, "{units}");
+    }
+    Ok(())
+}

@@ -39,7 +39,7 @@ def torch_ops() -> SimpleNamespace:
         softmax=lambda x: f.softmax(x, -1), conv=conv,
         max_pool=lambda x: f.max_pool2d(x, 3, 2, 1),
         layer_norm=_layer_norm, lstm=lstm, permute=torch.permute,
-        einsum=torch.einsum, inverse=torch.linalg.inv,
+        einsum=torch.einsum, concat=torch.cat, inverse=torch.linalg.inv,
     )  # fmt: skip
     return ops
 
@@ -83,6 +83,6 @@ def jax_ops() -> SimpleNamespace:
         gelu=lambda x: jax.nn.gelu(x, approximate=False),
         sigmoid=jax.nn.sigmoid, silu=jax.nn.silu, softplus=jax.nn.softplus,
         softmax=jax.nn.softmax, conv=conv, max_pool=max_pool, layer_norm=_layer_norm, lstm=lstm,
-        permute=jnp.transpose, einsum=jnp.einsum, inverse=jnp.linalg.inv,
+        permute=jnp.transpose, einsum=jnp.einsum, inverse=jnp.linalg.inv, concat=jnp.concatenate,
     )  # fmt: skip
     return ops

@@ -26,6 +26,7 @@ mod resources;
 mod result;
 mod sampling;
 mod seams;
+mod spare;
 mod statistics;
 mod survey;
 pub mod text;

@@ -35,7 +35,7 @@ pub use function::Function;
 pub use graph::{
     Breaks, Comparison, Convolution, Graph, Network, Node, NodeId, Op, Pole, SparseRows, Switch,
 };
-pub use rewrite::Rewrite;
+pub use rewrite::{Rewrite, Sparing};
 pub use rules::Number;
 pub use streams::{Streams, pair_count, pair_index};
 pub use tensor::{Precision, Tensor, Values};

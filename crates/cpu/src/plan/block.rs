@@ -46,7 +46,10 @@ pub(super) fn block_size(graph: &Graph, taps: &[NodeId], streams: Streams, point
     let per_line = LINE_BYTES / nodes().map(|node| node.precision.bytes()).min().unwrap_or(1);
     let mut wanted = BLOCK_BYTES / (largest.max(1) * streams);
     if products.weight_bytes > CACHED_WEIGHT_BYTES {
-        wanted = wanted.max(per_line * room.min(LINES_PER_WEIGHT / streams));
+        wanted = wanted.max(
+            per_line
+                * room.min(LINES_PER_WEIGHT / (streams * (products.uses.round() as usize).max(1))),
+        );
     }
     1 << wanted.min(points).clamp(per_line, MOST_POINTS).ilog2()
 }

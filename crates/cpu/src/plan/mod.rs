@@ -4,6 +4,7 @@ mod allocate;
 mod block;
 mod homes;
 mod placement;
+mod sharing;
 mod strips;
 
 use block::{MOST_POINTS, block_size};
@@ -72,7 +73,12 @@ impl Program {
         if taps.iter().all(|&tap| graph[tap].varies) {
             let (graph, taps) = graph.with_transposes_sunk(taps)?;
             let (graph, taps) = graph.simplified(&taps)?;
-            let block = block_size(&graph, &taps, streams, Self::size_class(points));
+            let block_for = |(graph, taps): &(Graph, Vec<_>)| {
+                block_size(graph, taps, streams, Self::size_class(points))
+            };
+            let shared = sharing::without_products_of_jets(&graph, &taps)?;
+            let planned = shared.filter(|shared| block_for(shared) > 1).unwrap_or((graph, taps));
+            let (block, (graph, taps)) = (block_for(&planned), planned);
             let (graph, taps) =
                 if block == 1 { strips::in_strips(&graph, &taps, streams)? } else { (graph, taps) };
             return Self::assemble(

@@ -6,6 +6,7 @@ mod known_values;
 mod oracle;
 mod planning;
 mod rules;
+mod sparing;
 mod switches;
 mod transforms;
 

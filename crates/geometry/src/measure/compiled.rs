@@ -11,6 +11,7 @@ use super::value_fields;
 use crate::engine::{Controls, DeviceProgram, Engine};
 use crate::resources::ensure_memory;
 use crate::seams::check_seams;
+use crate::spare::spared;
 use crate::{Ambient, Error, Manifold, Model, Pipeline, Result, Workers};
 
 /// The operations that the geometry takes for each stream of a layer at one point, roughly.
@@ -137,19 +138,16 @@ impl Compiled {
     ) -> Result<Self> {
         let Request { ref layers, ambient, streams, points, is_raw, has_norm, .. } = request;
         let mut pipeline = Pipeline::new(model, manifold, layers.as_deref(), dtype, ambient)?;
-        let mut fields = Vec::new();
-        if !is_raw {
-            let added = value_fields::add(&mut pipeline, has_norm)?;
-            let nodes = pipeline.taps.iter().copied().chain(added.iter().map(|field| field.2));
-            (pipeline.graph, pipeline.taps) =
-                pipeline.graph.in_any_order(&Vec::from_iter(nodes))?;
-            let moved = added.into_iter().zip(pipeline.taps.split_off(pipeline.names.len()));
-            fields.extend(moved.map(|((layer, field, _), node)| Lookout::Field {
-                layer,
-                field,
-                node,
-            }));
+        let added = if is_raw { Vec::new() } else { value_fields::add(&mut pipeline, has_norm)? };
+        pipeline.taps.extend(added.iter().map(|field| field.2));
+        if let Some(spared) = spared(&pipeline.graph, &pipeline.taps, &manifold.coordinates)? {
+            (pipeline.graph, pipeline.taps) = spared;
         }
+        if !is_raw {
+            (pipeline.graph, pipeline.taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
+        }
+        let moved = added.into_iter().zip(pipeline.taps.split_off(pipeline.names.len()));
+        let fields = moved.map(|((layer, field, _), node)| Lookout::Field { layer, field, node });
         let (Pipeline { graph, taps: layers, .. }, is_signed) =
             (&pipeline, model.is_some_and(|model| model.is_signed));
         // Raw jets carry no marks, so they are tried only to choose their type.

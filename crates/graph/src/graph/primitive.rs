@@ -79,7 +79,7 @@ impl Graph {
         self.view(x, shape.to_vec(), 0, broadcast_strides(old, shape.len()))
     }
 
-    fn view(
+    pub(crate) fn view(
         &mut self,
         x: NodeId,
         shape: Vec<usize>,

@@ -1,10 +1,13 @@
 //! The one loop that every pass over a graph uses, and the passes that keep its meaning.
 
 mod simplify;
+mod sparing;
 mod transposes;
 mod views;
 
 use std::ops::{Index, IndexMut};
+
+pub use sparing::Sparing;
 
 use crate::error::ensure_shape;
 use crate::{Graph, NodeId, Op, Precision, Result};

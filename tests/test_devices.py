@@ -8,7 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from conftest import DEVICE, EXAMPLE, ON_DEVICE, assert_same_geometry, random_weights
+from conftest import (
+    DEVICE,
+    EXAMPLE,
+    ON_DEVICE,
+    assert_same_geometry,
+    random_weights,
+    relative_error,
+)
 from sketch import Function, Sketch
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -101,11 +108,27 @@ def test_a_smooth_function_written_with_ties_is_right():
     both(pb.Model.from_torch(bowl, torch.tensor([[0.5, 0.1]]).double()), PLANE, grid=6, scale=0)
 
 
-def test_jets_come_back_whole(mlp):
-    model, points = mlp(random_weights([4, 30, 7])), np.random.default_rng(0).normal(size=(37, 2))
-    ours, theirs = pb.jet(model, TORUS, points, **ON_DEVICE), pb.jet(model, TORUS, points)
-    for field in ("value", "jacobian", "hessian"):
-        np.testing.assert_allclose(getattr(ours, field), getattr(theirs, field), 1e-9, 1e-12)
+@pytest.mark.parametrize("where", [{}, ON_DEVICE], ids=["kernels", "runner"])
+def test_jets_of_several_layers_and_of_either_order(mlp, where):
+    weights, points = random_weights([4, 30, 7]), np.random.default_rng(0).normal(size=(137, 2))
+
+    def hidden(p, depth):
+        x = torch.stack([p[0].cos(), p[0].sin(), p[1].cos(), p[1].sin()])
+        for w, b in weights[:depth]:
+            x = torch.tanh(x @ torch.tensor(w) + torch.tensor(b))
+        return x
+
+    full = pb.jet(mlp(weights), TORUS, points, ["h1", "h0"], **where)
+    first = pb.jet(mlp(weights), TORUS, points, layers=["h1", "h0"], order=1, **where)
+    assert list(full) == list(first) == ["h0", "h1"] and first["h0"].hessian is None
+    for depth, name in enumerate(full, 1):
+        orders = [hidden, torch.func.jacrev(hidden), torch.func.jacrev(torch.func.jacrev(hidden))]
+        exact = [torch.vmap(f, (0, None))(torch.tensor(points), depth) for f in orders]
+        for jet in full[name], first[name]:
+            for ours, theirs in zip([jet.value, jet.jacobian, jet.hessian], exact):
+                assert ours is None or relative_error(ours, theirs.numpy()) < 1e-12
+    with pytest.raises(pb.InputError, match="order"):
+        pb.jet(None, TORUS, points, order=3)
 
 
 @pytest.fixture

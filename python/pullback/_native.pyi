@@ -176,15 +176,16 @@ class Measurement:
     def run_share(self, start: int, end: int, run: Run) -> bytes: ...
     def assemble(self, shares: Iterable[bytes], run: Run) -> Geometry: ...
 
-def jet(
+def jets(
     model: Model | None,
     manifold: Manifold,
     points: Array,
-    layer: str,
+    layers: list[str],
+    order: int,
     dtype: str | None,
     device: object,
     run: Run,
-) -> tuple[Array, Array, Array, str]: ...
+) -> list[tuple[str, list[Array], str]]: ...
 
 class Task:
     name: str

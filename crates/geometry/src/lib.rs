@@ -42,7 +42,7 @@ pub use files::{
     Folder, Watched, abandon_writes, check_writable, holds_arrays, is_signed, read_named_numbers,
     read_numbers, read_toml, write_atomically, write_signed_png,
 };
-pub use jet::{Jet, jet};
+pub use jet::{Jet, jet, jets};
 pub use manifold::{
     Coordinate, Edge, Embedding, ImageOptions, Manifold, ManifoldInfo, Warp, evaluate_constant,
     read_picture,

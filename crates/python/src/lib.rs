@@ -54,7 +54,7 @@ mod _native {
     #[pymodule_export]
     use super::manifold::Manifold;
     #[pymodule_export]
-    use super::measure::{Measurement, jet};
+    use super::measure::{Measurement, jets};
     #[pymodule_export]
     use super::model::Model;
     #[pymodule_export]

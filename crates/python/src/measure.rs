@@ -100,26 +100,30 @@ impl Measurement {
 
 type Array<'py> = Bound<'py, numpy::PyArrayDyn<f64>>;
 
-/// The value, the Jacobian, the Hessian and the type that they were computed in.
+/// A layer's name, its value, Jacobian and Hessian, and the type that they were computed in.
+type NamedJet<'py> = (String, [Array<'py>; 3], &'static str);
+
 #[pyfunction]
 #[allow(clippy::too_many_arguments, reason = "they are those of the Python function")]
-pub fn jet<'py>(
+pub fn jets<'py>(
     py: Python<'py>,
     model: Option<&Model>,
     manifold: &Manifold,
     points: PyReadonlyArray2<f64>,
-    layer: &str,
+    layers: Vec<String>,
+    order: usize,
     dtype: Option<&str>,
     device: Option<Device>,
     run: Run,
-) -> PyResult<(Array<'py>, Array<'py>, Array<'py>, &'static str)> {
+) -> PyResult<Vec<NamedJet<'py>>> {
     let (model, dtype, points) =
         (model.map(|model| &model.0), precision(dtype)?, points.as_array().to_owned());
-    let jet = run.job_on(py, device, |workers| {
-        pullback::jet(model, &manifold.0, points, layer, dtype, workers)
+    let jets = run.job_on(py, device, |workers| {
+        pullback::jets(model, &manifold.0, points, &layers, order, dtype, workers)
     })?;
-    let [value, jacobian, hessian] =
-        [jet.value.into_dyn(), jet.jacobian.into_dyn(), jet.hessian.into_dyn()]
-            .map(|array| array.into_pyarray(py));
-    Ok((value, jacobian, hessian, jet.dtype.name()))
+    let convert = |(name, jet): (String, pullback::Jet)| {
+        let arrays = [jet.value.into_dyn(), jet.jacobian.into_dyn(), jet.hessian.into_dyn()];
+        (name, arrays.map(|array| array.into_pyarray(py)), jet.dtype.name())
+    };
+    Ok(jets.into_iter().map(convert).collect())
 }

@@ -90,10 +90,10 @@ impl Bench<'_> {
         Ok(())
     }
 
-    /// Writes the jets of the only tap at some inputs, as (point, unit, stream).
-    pub fn fill(&mut self, inputs: &[f64], jets: &mut [f64]) -> Result<()> {
+    /// Writes the jets at some inputs to one array for each tap, as (point, unit, stream).
+    pub fn fill(&mut self, inputs: &[f64], jets: &mut [&mut [f64]]) -> Result<()> {
         match self {
-            Self::Kernels(workspace) => workspace.program().fill(workspace, inputs, &mut [jets]),
+            Self::Kernels(workspace) => workspace.program().fill(workspace, inputs, jets),
             Self::Device(workspace) => workspace.fill(inputs, jets)?,
         }
         Ok(())

@@ -152,9 +152,13 @@ impl DeviceProgram {
         2 * size_of::<f64>() * self.block * self.layers.len() * summary_width(self.streams)
     }
 
-    /// The points of which the first layer's jets can come back together.
+    /// The numbers in all layers' jets at one point.
+    pub(super) fn raw_width(&self) -> usize {
+        self.layers.iter().map(|layer| layer.units * self.streams.count()).sum()
+    }
+
+    /// The points of which those can come back together.
     pub fn raw_block(&self) -> usize {
-        (8 * MOST_NUMBERS / (self.layers[0].units * self.streams.count()).max(1))
-            .clamp(1, self.block)
+        (8 * MOST_NUMBERS / self.raw_width().max(1)).clamp(1, self.block)
     }
 }

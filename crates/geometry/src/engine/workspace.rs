@@ -115,24 +115,19 @@ impl<'a> DeviceWorkspace<'a> {
         Ok(())
     }
 
-    /// Writes the first layer's jets at some inputs, as (point, unit, stream).
-    pub fn fill(&mut self, inputs: &[f64], jets: &mut [f64]) -> Result<()> {
+    /// Writes the jets at some inputs to one array for each layer, as (point, unit, stream).
+    pub fn fill(&mut self, inputs: &[f64], jets: &mut [&mut [f64]]) -> Result<()> {
         let DeviceProgram { layers, streams, .. } = self.program;
-        let (LayerReads { jet, units, .. }, count) = (&layers[0], streams.count());
-        let reads = (jet.iter().copied().map(Read::Values).collect(), units * count);
-        let table = self.program.summarise(
-            inputs,
-            reads,
-            None,
-            !self.is_checked.swap(true, Relaxed),
-            self.stop,
-        )?;
-        for (column, stream) in
-            (layers.len() * summary_width(*streams)..).step_by((*units).max(1)).zip(0..count)
-        {
-            for unit in 0..*units {
-                let places = jets[unit * count + stream..].iter_mut().step_by(units * count);
-                places.zip(table.column(column + unit)).for_each(|(to, from)| *to = *from);
+        let reads = layers.iter().flat_map(|layer| &layer.jet).copied().map(Read::Values);
+        let (count, checks) = (streams.count(), !self.is_checked.swap(true, Relaxed));
+        let reads = (reads.collect(), self.program.raw_width());
+        let table = self.program.summarise(inputs, reads, None, checks, self.stop)?;
+        let mut columns = layers.len() * summary_width(*streams)..;
+        for (&LayerReads { units, .. }, jets) in layers.iter().zip(jets) {
+            for (at, column) in (0..count * units).zip(&mut columns) {
+                let places =
+                    jets[at % units * count + at / units..].iter_mut().step_by(units * count);
+                places.zip(table.column(column)).for_each(|(to, from)| *to = *from);
             }
         }
         Ok(())

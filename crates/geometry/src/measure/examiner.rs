@@ -47,8 +47,8 @@ impl<'a> Examiner<'a> {
             vec![0.0; self.suspects.len()],
         );
         let lacking = Vec::from_iter((0..self.compiled.pipeline.taps.len()).map(|layer| {
-            let job = Job::untried(Tap::Reduced(workspace.tap(layer)), points, &none);
-            self.reducer.reduce(job, &mut |_, _| ())
+            let tap = Tap::Reduced(workspace.tap(layer));
+            self.reducer.reduce(Job::untried(&tap, points, &none), &mut |_, _| ())
         }));
         workspace.fetch_streams(inputs, seed, &lacking)
     }
@@ -71,7 +71,7 @@ impl<'a> Examiner<'a> {
         while let Some((n, tap)) = self.bench.next_tap() {
             look(n, &tap);
             if let Some(layer) = layers.get_mut(n) {
-                let job = Job::untried(tap, points, &self.suspects);
+                let job = Job::untried(&tap, points, &self.suspects);
                 self.reducer.reduce(job, &mut |point, gauges| layer[point] = gauges);
             }
         }

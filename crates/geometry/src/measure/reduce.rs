@@ -10,7 +10,7 @@ use crate::point::{Doubles, Gauges, Limits, PointGeometry, SecondForm, Sensitivi
 
 /// One layer at the points of one block.
 pub(super) struct Job<'a, 'p> {
-    pub tap: Tap<'a>,
+    pub tap: &'a Tap<'a>,
     pub points: usize,
     pub sensitivity: &'a Sensitivity,
     pub is_signed: bool,
@@ -22,7 +22,7 @@ pub(super) struct Job<'a, 'p> {
 
 impl<'a> Job<'a, '_> {
     /// A job that records nothing, and doubts only the suspects.
-    pub fn untried(tap: Tap<'a>, points: usize, suspects: &'a [f64]) -> Self {
+    pub fn untried(tap: &'a Tap<'a>, points: usize, suspects: &'a [f64]) -> Self {
         Self {
             tap,
             points,
@@ -60,10 +60,10 @@ impl<V: Doubles> Reduce for Reducer<V> {
     fn reduce(&mut self, job: Job, in_doubt: &mut dyn FnMut(usize, Gauges<f64>)) -> Vec<usize> {
         let Self { zero, streams, ref mut point, ref mut components } = *self;
         let Job { tap, points, sensitivity, is_signed, mut part, suspects } = job;
-        let (limits, mut lacking) = (Limits::of(&tap, sensitivity, is_signed), Vec::new());
+        let (limits, mut lacking) = (Limits::of(tap, sensitivity, is_signed), Vec::new());
         apart!(zero => for offset in (0..points).step_by(V::LEN) {
             let count = V::LEN.min(points - offset);
-            if !apart!(zero => point.compute(zero, streams, &tap, offset, limits)) {
+            if !apart!(zero => point.compute(zero, streams, tap, offset, limits)) {
                 lacking.push(offset);
             }
             let doubts = sensitivity.doubts(&point.gauges) | zero.lt(zero.load(&suspects[offset..]));

@@ -96,14 +96,14 @@ impl Block<'_, '_> {
         let points = self.points.len();
         let (mut in_doubt, mut switched) = (Vec::new(), Vec::new());
         let mut newly_kinked = Vec::new();
-        while let Some((layer, tap)) = bench.next_tap() {
+        while let Some((layer, ref tap)) = bench.next_tap() {
             if let Some(n) = layer.checked_sub(self.parts.len()) {
                 let (lookout, Some((from, to))) = (&compiled.lookouts[n], findings.safe_ranges[n])
                 else {
                     continue;
                 };
                 for point in 0..points {
-                    let (low, high) = lookout.widen(EMPTY, &tap, point);
+                    let (low, high) = lookout.widen(EMPTY, tap, point);
                     match lookout {
                         &Lookout::Field { layer, field, .. } => {
                             let value = if low.is_finite() { low } else { f64::NAN };
@@ -118,7 +118,7 @@ impl Block<'_, '_> {
                 continue;
             }
             let (part, sensitivity) = (&mut self.parts[layer], &findings.sensitivities[layer]);
-            part.sketches.record(&tap, self.points.start, self.stations.clone());
+            part.sketches.record(tap, self.points.start, self.stations.clone());
             let first = self.points.start - part.first;
             let job = Job {
                 tap,

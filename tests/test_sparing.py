@@ -6,6 +6,7 @@ import torch
 import transformers
 from conftest import ON_DEVICE, relative_error
 from hooked import fisher_geometry
+from sketch import Sketch
 from torch import nn
 
 import pullback as pb
@@ -72,3 +73,21 @@ def test_a_recurrent_network_runs_only_the_steps_after_a_late_change(widest):
         assert relative_error(ours.value[0], values) < 1e-7
     # Three later steps read the state, each with six streams.
     assert len(widest([70 * 70])) == 3 * 6
+
+
+@pytest.mark.parametrize("where", [{}, ON_DEVICE], ids=["kernels", "runner"])
+def test_a_mask_that_varies_hides_nothing_and_a_fixed_layer_has_no_metric(where):
+    rng, sketch = np.random.default_rng(0), Sketch(6, 200)
+    hidden = sketch("Tanh", sketch("MatMul", "x", rng.normal(size=(200, 200)) / 14))
+    is_seen = sketch("Cast", sketch("Greater", hidden, 0.0), to=1)
+    masked = sketch("Add", hidden, sketch("Add", sketch("Mul", is_seen, 1e31), -1e31))
+    model = sketch.load(hidden, shares := sketch("Softmax", masked))
+    corners = rng.normal(size=(1, 6, 200)).repeat(3, 0)
+    corners[1:, 4] += rng.normal(size=(2, 200))
+    span, points = pb.manifolds.span(*corners), rng.random((3, 2))
+    ours = pb.jet(model, span, points, shares, **where).value
+    assert relative_error(ours, model.run(span.embed(points), shares).reshape(3, -1)) < 1e-9
+
+    rows = pb.measure(model, span, grid=4, layers=f"{hidden}[*]", **where)
+    assert [rows[name].metric.any() for name in rows] == [n == 4 for n in range(6)]
+    assert (rows[f"{hidden}[0]"].status == pb.Status.SINGULAR).all()

@@ -1,7 +1,7 @@
 //! Leaving out of a pipeline what does not vary over its manifold, and what is not read.
 
 use pullback_cpu::{Evaluate, Program, zeros};
-use pullback_graph::{Graph, NodeId, Sparing, Streams, Tensor};
+use pullback_graph::{Graph, NodeId, Op, Sparing, Streams, Tensor};
 
 use crate::resources::ensure_memory;
 use crate::sampling::scattered;
@@ -14,25 +14,35 @@ const WORTH_CUTTING: f64 = 0.2;
 /// The points that are tried for one at which the model does not fail.
 const TRIES: usize = 4;
 
-/// A graph of the coordinates with the same taps, if there is one that does far less work.
+/// A graph that does far less work for the same taps.
+pub(crate) struct Spared {
+    pub graph: Graph,
+    pub taps: Vec<NodeId>,
+    /// The program that found its constants, whose packed weights can serve again.
+    pub program: Option<Program>,
+}
+
+/// Cuts down a graph of the coordinates, if that pays. `earlier` may have its weights packed.
 pub(crate) fn spared(
     graph: &Graph,
     taps: &[NodeId],
     coordinates: &[Coordinate],
-) -> Result<Option<(Graph, Vec<NodeId>)>> {
+    earlier: Option<&Program>,
+) -> Result<Option<Spared>> {
     let work = graph.multiply_adds(taps);
     if work < WORTH_A_LOOK {
         return Ok(None);
     }
     let sparing = Sparing::new(graph, taps, &|constant| graph.computed(constant))?;
-    if sparing.multiply_adds() > (1.0 - WORTH_CUTTING) * work {
+    if sparing.multiply_adds() > (1.0 - WORTH_CUTTING) * work || may_outgrow_a_mask(graph, taps)? {
         return Ok(None);
     }
     let fixed = sparing.partly_fixed();
     if fixed.is_empty() {
-        return Ok(Some(sparing.apply(Vec::new())?));
+        let (graph, taps) = sparing.apply(Vec::new())?;
+        return Ok(Some(Spared { graph, taps, program: None }));
     }
-    let program = Program::new(graph, &fixed, Streams::VALUE, 1)?;
+    let program = Program::after(earlier, graph, &fixed, Streams::VALUE, 1)?;
     let bytes = fixed.iter().map(|&id| graph[id].size() * size_of::<f64>()).sum::<usize>();
     ensure_memory(
         (bytes + program.workspace_bytes()) as f64,
@@ -52,8 +62,26 @@ pub(crate) fn spared(
         if !values.iter().flatten().any(|value| value.is_nan()) {
             let tensors =
                 fixed.iter().zip(values).map(|(&id, values)| Tensor::new(graph.shape(id), values));
-            return Ok(Some(sparing.apply(tensors.collect::<pullback_graph::Result<_>>()?)?));
+            let (graph, taps) = sparing.apply(tensors.collect::<pullback_graph::Result<_>>()?)?;
+            return Ok(Some(Spared { graph, taps, program: Some(program) }));
         }
     }
     Ok(None)
+}
+
+/// Whether something that varies is scaled so far that −10³⁰ might not swallow it, as in a mask
+/// m·10³⁰ − 10³⁰ whose m varies.
+fn may_outgrow_a_mask(graph: &Graph, taps: &[NodeId]) -> Result<bool> {
+    const HUGE: f64 = 1e12;
+    for node in graph.varying_ancestors(taps).into_iter().map(|id| &graph[id]) {
+        let factors = match (&node.op, node.operands.iter().find(|&&x| !graph[x].varies)) {
+            (Op::Combine(factors), _) => factors.clone(),
+            (Op::Mul, Some(&constant)) => graph.computed(constant)?.to_vec(),
+            _ => continue,
+        };
+        if factors.iter().any(|factor| factor.abs() >= HUGE) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -76,6 +76,7 @@ macro_rules! apart {
 ///
 /// ```
 /// use pullback_cpu::{Lanes, with_lanes};
+/// use pullback_graph::Number;
 ///
 /// let root = with_lanes!(f64, zero => (zero + 9.0).sqrt().lanes()[0]);
 /// assert_eq!(root, 3.0);

@@ -54,6 +54,11 @@ pub(super) fn block_size(graph: &Graph, taps: &[NodeId], streams: Streams, point
     1 << wanted.min(points).clamp(per_line, MOST_POINTS).ilog2()
 }
 
+/// Whether the weights come from main memory for every block.
+pub(super) fn waits_for_weights(graph: &Graph, taps: &[NodeId]) -> bool {
+    Products::of(graph, &graph.varying_ancestors(taps)).weight_bytes > CACHED_WEIGHT_BYTES
+}
+
 /// The work on weights for one stream of one point.
 struct Products {
     /// The size of the weights, each counted once.

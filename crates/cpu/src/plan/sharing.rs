@@ -6,10 +6,12 @@
 
 use pullback_graph::{Graph, NodeId, Op, Result, Rewrite};
 
+use super::block::waits_for_weights;
+
 /// The share of all multiply-adds that may be done in that slower way.
 const TRIFLE: f64 = 0.01;
 
-/// The graph with no product of two jets, if it has some and they are a trifle.
+/// The graph with no product of two jets, if it has some and they are a trifle beside large weights.
 pub(super) fn without_products_of_jets(
     graph: &Graph,
     taps: &[NodeId],
@@ -19,7 +21,7 @@ pub(super) fn without_products_of_jets(
     };
     let products = graph.varying_ancestors(taps).into_iter().filter(|&id| is_of_jets(id));
     let work: f64 = products.map(|id| graph[id].size() as f64 * graph.fan_in(id) as f64).sum();
-    if work == 0.0 || work > TRIFLE * graph.multiply_adds(taps) {
+    if work == 0.0 || work > TRIFLE * graph.multiply_adds(taps) || !waits_for_weights(graph, taps) {
         return Ok(None);
     }
     let mut new = graph.with_inputs_alone();

@@ -66,7 +66,7 @@ proptest! {
 }
 
 const TOKENS: usize = 40;
-const WIDTH: usize = 256;
+const WIDTH: usize = 384;
 
 /// Two blocks of attention in which the last three tokens vary. `hide` masks the scores.
 fn decoder(hide: impl Fn(&mut Graph, NodeId) -> Result<NodeId>) -> Result<(Graph, NodeId)> {

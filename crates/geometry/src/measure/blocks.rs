@@ -64,7 +64,7 @@ impl Assembly<'_> {
             ensure!(
                 self.read_block(&mut share).is_some(),
                 "a worker returned points of another measurement",
-                "run the same version of Pullback on every machine"
+                "run the same version of Pullback on every machine, with PULLBACK_SIMD=avx2 if their processors differ"
             );
         }
         Ok(())

@@ -140,8 +140,15 @@ impl Compiled {
         let mut pipeline = Pipeline::new(model, manifold, layers.as_deref(), dtype, ambient)?;
         let added = if is_raw { Vec::new() } else { value_fields::add(&mut pipeline, has_norm)? };
         pipeline.taps.extend(added.iter().map(|field| field.2));
-        if let Some(spared) = spared(&pipeline.graph, &pipeline.taps, &manifold.coordinates)? {
-            (pipeline.graph, pipeline.taps) = spared;
+        let earlier = earlier.and_then(|earlier| match &earlier.engine {
+            Engine::Kernels(program) => Some(program),
+            Engine::Device(_) => None,
+        });
+        let mut first = None;
+        if let Some(spared) =
+            spared(&pipeline.graph, &pipeline.taps, &manifold.coordinates, earlier)?
+        {
+            (pipeline.graph, pipeline.taps, first) = (spared.graph, spared.taps, spared.program);
         }
         if !is_raw {
             (pipeline.graph, pipeline.taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
@@ -158,11 +165,8 @@ impl Compiled {
         lookouts.extend(fields);
         let taps =
             Vec::from_iter(layers.iter().copied().chain(lookouts.iter().map(Lookout::witness)));
-        let earlier = earlier.and_then(|earlier| match &earlier.engine {
-            Engine::Kernels(program) => Some(program),
-            Engine::Device(_) => None,
-        });
-        let program = Program::after(earlier, graph, &taps, streams, points)?;
+        let program = Program::after(earlier.or(first.as_ref()), graph, &taps, streams, points)?;
+        drop(first);
         ensure_memory(program.workspace_bytes() as f64, "one point", |_| {
             "use fewer coordinates, float32, or the metric alone".into()
         })?;

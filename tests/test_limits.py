@@ -83,6 +83,7 @@ def assert_stops_midway(job):
         with pytest.raises(Alarm):
             job()
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert time.monotonic() - started < max(whole / 2, 0.3)
 
@@ -105,7 +106,7 @@ def test_an_interrupted_save_leaves_the_earlier_file(result, tmp_path):
 
 def test_the_check_of_seams_can_be_interrupted():
     s = Sketch(2)
-    state = s("MatMul", "x", np.zeros((2, 1500)))
+    state = s("MatMul", "x", np.ones((2, 1500)))
     weights = s.constant(np.zeros((1500, 1500)))
     for _ in range(12):
         state = s("Tanh", s("MatMul", state, weights))

@@ -103,6 +103,12 @@ def test_marks_are_those_of_the_kernels(function, status):
     assert (ours != theirs).mean() <= (0.15 if status == pb.Status.ROUNDING else 0)
 
 
+def test_a_product_of_constants_may_have_more_axes_than_its_left_factor():
+    rng, sketch = np.random.default_rng(0), Sketch(1, 3, 4)
+    model = sketch.load(sketch("Tanh", sketch("MatMul", rng.normal(size=(6, 3)), "x")))
+    both(model, pb.manifolds.span(*rng.normal(size=(3, 1, 3, 4))), grid=3)
+
+
 def test_a_smooth_function_written_with_ties_is_right():
     bowl = surface(lambda x, y: (torch.maximum(x, y) - (x - y).abs() / 2) ** 2 + x * y)
     both(pb.Model.from_torch(bowl, torch.tensor([[0.5, 0.1]]).double()), PLANE, grid=6, scale=0)

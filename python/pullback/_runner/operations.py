@@ -40,7 +40,7 @@ class Setting(NamedTuple):
 
 def lead(x: Tensor, shape: list[int]) -> tuple[int, ...]:
     """The leading axes of a tensor that stands for a node of this shape."""
-    return tuple(x.shape[: x.dim() - len(shape)])
+    return tuple(x.shape[: max(x.dim() - len(shape), 0)])
 
 
 def reshape(at: Setting) -> Operation:

@@ -105,7 +105,7 @@ def test_marks_are_those_of_the_kernels(function, status):
 
 def test_a_product_of_constants_may_have_more_axes_than_its_left_factor():
     rng, sketch = np.random.default_rng(0), Sketch(1, 3, 4)
-    model = sketch.load(sketch("Tanh", sketch("MatMul", rng.normal(size=(6, 3)), "x")))
+    model = sketch.load(sketch("Tanh", sketch("MatMul", rng.normal(size=(1, 6, 3)), "x")))
     both(model, pb.manifolds.span(*rng.normal(size=(3, 1, 3, 4))), grid=3)
 
 

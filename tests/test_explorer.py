@@ -87,6 +87,16 @@ def shows(page, *exact):
     return all(shown in allowed for shown, allowed in zip(read(page), rounded, strict=True))
 
 
+def test_a_slider_runs_through_the_smoothings(visit, tmp_path):
+    results = pb.scales(EXAMPLE, TORUS, [0.3, 0.6, 0.9], grid=24, layers="hidden1")
+    results.report(tmp_path / "scales.html")
+    page = visit(tmp_path / "scales.html")
+    slide(page, "Smoothing", 1)
+    hover(page, 7.5 / 24, 3.5 / 24)
+    assert shows(page, np.sqrt(results[0.6]["hidden1"].trace[7, 3]))
+    assert "Smoothing 0.6." in page.inner_text(".pane")
+
+
 def test_hovering_reads_what_the_result_file_holds(visit, tmp_path):
     command("measure", EXAMPLE, "--manifold", "torus", "--grid", "40,30", "--out", tmp_path)
     assert command("report", tmp_path, "--model", EXAMPLE).returncode == 0

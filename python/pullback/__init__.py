@@ -23,6 +23,7 @@ from pullback._model import Model, load_model
 from pullback._native import VERSION
 from pullback._report import Report
 from pullback._representation import Geodesic, Representation
+from pullback._scales import Scales, scales
 from pullback._subject import activations
 from pullback._survey import Survey, load
 from pullback._surveying import survey
@@ -61,6 +62,7 @@ __all__ = [
     "Report",
     "Representation",
     "Run",
+    "Scales",
     "Status",
     "Summary",
     "Survey",
@@ -78,6 +80,7 @@ __all__ = [
     "measure",
     "penalties",
     "report",
+    "scales",
     "survey",
     "tasks",
     "train",

@@ -73,6 +73,12 @@ class Geometry(Mapping[str, Layer]):
         """Where the model ran: "cpu" for Pullback's own kernels, or such as "torch cuda:0 (…)"."""
         return str(self.manifest["settings"].get("device", "cpu"))
 
+    @property
+    def smoothing(self) -> float | tuple[float, ...]:
+        """The width of the Gaussian that the layers were blurred with: 0 if they were not, and one
+        number for each coordinate if they differ."""
+        return self._layers[0].smoothing
+
     def save(self, path: PathLike) -> None:
         """Write a `.npz` file that `pullback.load` or NumPy alone opens."""
         self._native.save(_arguments.path(path))
@@ -199,10 +205,9 @@ def _labelled(results: object) -> list[tuple[str, Geometry]]:
         results = {f"result {n + 1}": result for n, result in enumerate(results)}
     if not isinstance(results, Mapping):
         raise _arguments.refusal("the results", results, "a Geometry, or a list or dict of them")
-    return [
-        (str(label), _arguments.instance("a result", result, Geometry))
-        for label, result in results.items()
-    ]
+    checked = {x: _arguments.instance("a result", results[x], Geometry) for x in results}
+    # The page itself names a result that goes by its smoothing.
+    return [("" if y.smoothing and x == y.smoothing else str(x), y) for x, y in checked.items()]
 
 
 def _subject(
@@ -210,7 +215,7 @@ def _subject(
 ) -> tuple[_native.Model | None, _native.Manifold | None]:
     """The model and the manifold of a result, as far as they are known."""
     manifold, network = geometry._manifold, None if model is False else geometry._model
-    if model is not None and model is not False:
+    if model is not None and model is not False and not geometry.smoothing:
         manifold = manifold or Manifold._of(_native.Report.manifold_of(geometry._native))
         network = manifold._model(model, geometry.layers)
     return (

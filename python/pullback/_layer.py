@@ -33,7 +33,7 @@ class Status(enum.IntEnum):
     UNSUPPORTED = 6
     """A fit has no trials nearby, or too few conditions for a second derivative."""
     UNRESOLVED = 7
-    """The grid is too coarse to average the curvature under this point's window."""
+    """The grid is too coarse to average the curvature, or to blur the layer, under this window."""
     JUMP = 8
     """The layer's values jump within a cell of this point, or on part of its window."""
     UNDERSAMPLED = 9
@@ -42,6 +42,8 @@ class Status(enum.IntEnum):
     """A fit found no tuning, so its metric is noise."""
     OUTSIDE = 11
     """The point is not on the simplex. It has no fields, and is no part of any share or sum."""
+    EDGE = 12
+    """An edge of the manifold cuts off the blur, and what lies beyond it matters."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,15 @@ class Summary:
     resolved: bool | None
     """Whether the grid resolves the layer."""
     advice: str | None
-    """The grid or scale to try if it does not, or the news that none is in reach."""
+    """The grid, scale or smoothing to try if it does not, or the news that none is in reach."""
     reading: str | None
     """Under the Fisher metric: what the layer was found to hold, such as "logits of 10 classes"."""
     area_interval: tuple[float, float] | None
     """For a fit, the 95% interval of `area`."""
     total_curvature_interval: tuple[float, float] | None
     """For a fit, the 95% interval of `total_curvature`."""
+    metric_error: float | None = None
+    """With smoothing, the mean of `Layer.metric_error` over the layer's area."""
 
 
 class Layer:
@@ -125,6 +129,12 @@ class Layer:
         return self["confidence"]
 
     @property
+    def metric_error(self) -> Array:
+        """With smoothing: the estimated error in lengths, as a share of the point's stretch or of
+        the layer's typical one, whichever is larger."""
+        return self["metric_error"]
+
+    @property
     def curvature(self) -> Array:
         """Gaussian curvature; the mean sectional curvature for k > 2, and 0 for a curve."""
         return self["curvature"]
@@ -141,7 +151,7 @@ class Layer:
 
     @property
     def curvature_error(self) -> Array:
-        """A bound on the error in the curvature: of rounding, and under a window of sampling."""
+        """A bound on the error in the curvature: of rounding, and of any sampling."""
         return self["curvature_error"]
 
     @property
@@ -219,14 +229,23 @@ class Layer:
     def scale(self) -> float | tuple[float, ...]:
         """The width of the window that curvature is averaged under: 0 if it is pointwise, and one
         number for each coordinate if they differ."""
-        widths: list[float] = self._record["scale"] or [0.0]
-        return widths[0] if len(set(widths)) == 1 else tuple(widths)
+        return _one_or_each(self._record["scale"])
+
+    @property
+    def smoothing(self) -> float | tuple[float, ...]:
+        """The width of the Gaussian that it was blurred with, likewise."""
+        return _one_or_each(json.loads(self._result.manifest())["settings"].get("smoothing"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._result.to_bytes(), self.name)
 
     def __repr__(self) -> str:
         return f"<Layer {self.name!r}: {', '.join(self.fields)}>"
+
+
+def _one_or_each(widths: list[float] | None) -> float | tuple[float, ...]:
+    widths = widths or [0.0]
+    return widths[0] if len(set(widths)) == 1 else tuple(widths)
 
 
 def _unpickle(result: bytes, name: str) -> Layer:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pullback import _arguments
 from pullback._arguments import Array, PathLike
+from pullback._errors import InputError
 from pullback._examples import Examples, around
 from pullback._model import Model, is_proto, load_model
 from pullback._progress import running
@@ -26,7 +27,7 @@ def as_model(
     inputs: Mapping[str, Any] | None = None,
 ) -> Model:
     """A `Model` with at least these layers. A PyTorch module is converted on the `examples`."""
-    if _is_module(model):
+    if is_module(model):
         from pullback._torch import convert
 
         given = examples()
@@ -46,7 +47,7 @@ def activations(model: ModelLike, layer: str, inputs: Any) -> Array:
             its first input. They may be token ids.
     """
     layer = _arguments.text("layer", layer)
-    if _is_module(model):
+    if is_module(model):
         from pullback._torch import values
 
         return values.activations(model, layer, inputs)
@@ -59,7 +60,8 @@ def activations(model: ModelLike, layer: str, inputs: Any) -> Array:
         return loaded._native.activations(layer, loaded._fixed(inputs), run)
 
 
-def _is_module(model: object) -> bool:
+def is_module(model: object) -> bool:
+    """Whether it is a `torch.nn.Module`, without importing PyTorch."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(model, torch.nn.Module)
 
@@ -67,6 +69,11 @@ def _is_module(model: object) -> bool:
 def _loaded(model: Any) -> Model:
     if isinstance(model, str | os.PathLike) or is_proto(model):
         return load_model(model)
+    if callable(model):
+        raise InputError(
+            "the model is a function, whose derivatives Pullback cannot see",
+            "`measure(…, smoothing=σ)` gives the geometry of any function at the scale σ",
+        )
     if not isinstance(model, Model):
         raise _arguments.refusal("the model", model, "an ONNX path, a Model or a torch.nn.Module")
     return model

@@ -15,18 +15,19 @@ from pullback._errors import FileError, InputError
 from pullback._examples import Examples, over
 from pullback._geometry import Geometry
 from pullback._manifold import Manifold, as_manifold
-from pullback._measure import measure
+from pullback._measure import measure, widths_of
 from pullback._model import Model
 from pullback._nested import mapped
 from pullback._progress import Progress, running
-from pullback._subject import ModelLike, as_model
+from pullback._smoothing import Subject, unconverted
+from pullback._subject import as_model, is_module
 from pullback._survey import Survey
 
 _Inputs = Mapping[str, Any] | None
 
 
 def survey(
-    model: "ModelLike | None",
+    model: Subject,
     manifolds: Iterable[Manifold],
     *,
     layers: str | Sequence[str] | None = None,
@@ -61,6 +62,13 @@ def survey(
     names = None if layers is None else _arguments.several(_arguments.text, "layers", layers)
     options |= {"layers": names, "dtype": _arguments.dtype(options.get("dtype"))}
     models, store = _Models(model, listed, each, names, vary), _Store(checkpoint, options)
+    is_blurred = widths_of(options.get("smoothing")) is not None
+    is_plain = is_blurred and models.must_run_as_it_is()
+    if is_plain and checkpoint is not None:
+        raise InputError(
+            "a survey of a function keeps no checkpoint, since a change of it could not be seen",
+            "leave the checkpoint out",
+        )
     results = []
     with running(None, progress) as (_, watcher):
         for n, manifold in enumerate(listed):
@@ -70,14 +78,19 @@ def survey(
                     text = f"surveying: manifold {n + 1} of {len(listed)}, {done / total:.0%} of it"
                     watcher(n + done // total, len(listed), text)
 
+            if is_plain:
+                given: Any = options | {"vary": vary, "inputs": each[n], "progress": show}
+                results.append(measure(models.plain(n), manifold, **given))
+                continue
             shared, own = models.at(n)
             network = shared.with_inputs(own) if shared and own else shared
             path = store.path(shared, manifold, own)
             if path is not None and path.exists():
                 result = Geometry(_native.Geometry.load(str(path)), network, manifold)
             else:
-                # An executor keeps no blocks, so there only whole results are kept.
-                blocks = path and not options.get("executor") and path.with_suffix(".partial")
+                # An executor and a blur keep no blocks, so there only whole results are kept.
+                has_blocks = not options.get("executor") and not is_blurred
+                blocks = path and has_blocks and path.with_suffix(".partial")
                 lending = models.lending(network)
                 result = measure(
                     lending, manifold, checkpoint=blocks or None, progress=show, **options
@@ -98,7 +111,7 @@ class _Models:
 
     def __init__(
         self,
-        model: "ModelLike | None",
+        model: Any,
         manifolds: list[Manifold],
         inputs: Sequence[_Inputs],
         layers: list[str] | None,
@@ -120,6 +133,18 @@ class _Models:
             self.made[kind] = model, inputs
         model, first = self.made[kind]
         return model, None if inputs is first else inputs
+
+    def must_run_as_it_is(self) -> bool:
+        """Whether the model is a function, or a module that cannot be converted."""
+        with suppress(Exception):
+            self.at(0)
+        return callable(self.model) and not self.made
+
+    def plain(self, n: int) -> Any:
+        """Such a model for one manifold, with no further attempt to convert it."""
+        if not is_module(self.model):
+            return self.model
+        return unconverted(self.model, self.manifolds[n], self.layers, self.vary, self.inputs[n])
 
     def lending(self, network: Model | None) -> Model | None:
         """The same model, for a device that may use the weights of a module where they lie."""

@@ -36,6 +36,7 @@ macro_rules! commands {
 commands! {
     Measure in measure,
     Survey in survey,
+    Scales in scales,
     Layers in layers,
     Plot in plot,
     Report in report,

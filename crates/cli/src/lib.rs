@@ -3,6 +3,7 @@
 
 mod arguments;
 mod commands;
+mod job;
 mod options;
 mod settings;
 mod terminal;

@@ -23,19 +23,26 @@ pub struct SettingsOptions {
     no_curvature: bool,
     /// Average curvature under a Gaussian this wide, in coordinate units; 0 is pointwise
     /// [default: six cells behind a kink such as ReLU, and 0 elsewhere]
-    #[arg(long, value_name = "WIDTH", value_delimiter = ',', allow_negative_numbers = true)]
+    #[arg(long, value_name = "WIDTH", allow_negative_numbers = true)]
     scale: Option<Vec<String>>,
+    /// Blur each layer over the manifold with a Gaussian this wide, in coordinate units, and measure
+    /// the blurred layer; without --grid, the grid is chosen to suit
+    #[arg(long, value_name = "WIDTH", allow_negative_numbers = true)]
+    smoothing: Option<Vec<String>>,
     /// More fields to compute: norm, christoffel, ricci, riemann
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     fields: Vec<String>,
 }
 
+/// One width, or one for each coordinate: `0.2,pi/8`, or `0.2×0.4` as a summary advises.
+pub fn widths(texts: &[String]) -> Result<Vec<f64>> {
+    let each = texts.iter().flat_map(|text| text.split([',', '×']));
+    each.map(|width| Ok(evaluate_constant(width)?)).collect()
+}
+
 impl SettingsOptions {
     /// The settings for a manifold with k coordinates.
     pub fn checked(self, model: &ModelOptions, k: usize) -> Result<Settings> {
-        let widths = |scale: &Vec<String>| {
-            scale.iter().flat_map(|widths| widths.split('×')).map(evaluate_constant).collect()
-        };
         Ok(Settings {
             sampling: match &self.points {
                 Some(path) => Sampling::Points(read_points(path, k)?),
@@ -45,7 +52,8 @@ impl SettingsOptions {
             dtype: model.dtype,
             ambient: model.ambient,
             curvature: !self.no_curvature,
-            scale: self.scale.as_ref().map(widths).transpose()?,
+            scale: self.scale.as_deref().map(widths).transpose()?,
+            smoothing: self.smoothing.as_deref().map(widths).transpose()?,
             fields: self
                 .fields
                 .iter()

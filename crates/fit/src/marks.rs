@@ -92,7 +92,7 @@ impl Findings {
         let resolution = layer.resolution_mut();
         *resolution = resolution.take().and_then(|verdict| match self.is_noisy {
             true => (is_fine || verdict.is_resolved()).then(Resolution::default),
-            false => Some(Resolution { try_scale: None, ..verdict }),
+            false => Some(Resolution { try_scale: None, try_smoothing: None, ..verdict }),
         });
     }
 }

@@ -47,7 +47,10 @@ pub use manifold::{
     Coordinate, Edge, Embedding, ImageOptions, Manifold, ManifoldInfo, Warp, evaluate_constant,
     read_picture,
 };
-pub use measure::{Assembly, Checkpoint, Measurement, Settings, measure, measure_with};
+pub use measure::{
+    Assembly, BlackBox, Checkpoint, Measurement, Outputs, Scales, Settings, Subject, measure,
+    measure_with, scales,
+};
 pub use model::{Ambient, LayerListing, Model};
 pub use pipeline::Pipeline;
 pub use resources::{ensure_memory, ensure_weights_fit};

@@ -79,6 +79,16 @@ pub fn orthonormal_frame(metric: &Array2<f64>) -> Array2<f64> {
     rows.reversed_axes()
 }
 
+/// The length of a vector, without the entries that are not finite.
+pub(crate) fn finite_norm(entries: impl Iterator<Item = f64>) -> f64 {
+    entries.filter(|x| x.is_finite()).map(|x| x * x).sum::<f64>().sqrt()
+}
+
+/// |a − b|, likewise.
+pub(crate) fn finite_distance(a: &[f64], b: &[f64]) -> f64 {
+    finite_norm(a.iter().zip(b).map(|(a, b)| a - b))
+}
+
 /// a·b
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()

@@ -2,6 +2,7 @@
 
 use pullback_graph::{Graph, Network, NodeId, Precision, Streams};
 
+use crate::fisher::Evidence;
 use crate::measure::{Compiled, Request};
 use crate::model::default_precision;
 use crate::resources::ensure_weights_fit;
@@ -71,18 +72,38 @@ impl Pipeline {
             }
         }
         ensure_weights_fit(&graph, &taps)?;
-        let (mut ambients, mut readings) = (vec![Ambient::Euclidean; last], vec![None; last]);
-        let mut predicts = vec![false; last];
+        let mut pipeline = Self::euclidean(graph, names, taps, precision);
         if ambient != Ambient::Euclidean {
-            let (coordinates, layers) = (&manifold.coordinates, &mut taps[last..]);
-            let found = fisher::embed(&mut graph, coordinates, &names[last..], layers, ambient)?;
-            predicts.extend(found.iter().map(|found| found.1));
-            readings.extend(found.into_iter().map(|found| Some(found.0)));
+            pipeline.measure_from(last, ambient, Evidence::Graph(&manifold.coordinates))?;
         }
-        ambients.resize(taps.len(), ambient);
-        readings.resize(taps.len(), None);
-        predicts.resize(taps.len(), false);
-        Ok(Self { graph, names, taps, precision, ambients, readings, predicts })
+        Ok(pipeline)
+    }
+
+    pub(crate) fn euclidean(
+        graph: Graph,
+        names: Vec<String>,
+        taps: Vec<NodeId>,
+        precision: Precision,
+    ) -> Self {
+        let count = taps.len();
+        let (ambients, readings) = (vec![Ambient::Euclidean; count], vec![None; count]);
+        Self { graph, names, taps, precision, ambients, readings, predicts: vec![false; count] }
+    }
+
+    /// Gives the Fisher metric to the layers from one on.
+    pub(crate) fn measure_from(
+        &mut self,
+        first: usize,
+        ambient: Ambient,
+        evidence: Evidence,
+    ) -> Result<()> {
+        let (names, layers) = (&self.names[first..], &mut self.taps[first..]);
+        let found = fisher::embed(&mut self.graph, evidence, names, layers, ambient)?;
+        for (n, (reading, predicts)) in (first..).zip(found) {
+            (self.ambients[n], self.readings[n], self.predicts[n]) =
+                (ambient, Some(reading), predicts);
+        }
+        Ok(())
     }
 
     /// The pipeline to a single layer. By default it is in float64 if its metric needs that.

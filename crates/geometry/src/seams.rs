@@ -4,6 +4,7 @@ use pullback_cpu::{Program, Workspace};
 use pullback_graph::Streams;
 
 use crate::lanes::append_products;
+use crate::linear::{finite_distance, finite_norm};
 use crate::{
     Coordinate, Embedding, Error, Manifold, Pipeline, Result, Workers, ensure, ensure_memory,
 };
@@ -27,7 +28,7 @@ pub fn check_seams(
     let streams = Streams { coordinates: k, second_order: true };
     let points = (4 * PLACES * program.block() * streams.count()) as f64;
     for i in (0..k).filter(|&i| coordinates[i].periodic) {
-        let loops: Vec<_> = (0..PLACES).map(|place| Loop::new(coordinates, i, place)).collect();
+        let loops = Loop::all(coordinates, i);
         if input_repeats(manifold, &loops)? {
             continue;
         }
@@ -62,12 +63,12 @@ fn repeats(
     for (n, layer) in names.iter().enumerate() {
         let [low, inside, high, beyond] = [&low[n], &inside[n], &high[n], &beyond[n]];
         let rounding = 10.0 * inside.noise;
-        let metric = norm(inside.metric.iter().copied());
+        let metric = finite_norm(inside.metric.iter().copied());
         if is_within(&inside.metric, &beyond.metric, (TOLERANCE + rounding) * metric) {
             continue;
         }
-        let gap = TOLERANCE * distance(&low.value, &inside.value)
-            + rounding * norm(low.value.iter().copied());
+        let gap = TOLERANCE * finite_distance(&low.value, &inside.value)
+            + rounding * finite_norm(low.value.iter().copied());
         ensure!(
             is_within(&low.value, &high.value, gap),
             "the coordinate {name:?} is periodic, but the layer {layer:?} is not the same at its \
@@ -80,14 +81,19 @@ fn repeats(
 }
 
 /// Four points that differ in one coordinate. `beyond` lies one period after `inside`.
-struct Loop {
-    low: Vec<f64>,
-    inside: Vec<f64>,
-    high: Vec<f64>,
-    beyond: Vec<f64>,
+pub(crate) struct Loop {
+    pub low: Vec<f64>,
+    pub inside: Vec<f64>,
+    pub high: Vec<f64>,
+    pub beyond: Vec<f64>,
 }
 
 impl Loop {
+    /// The loops round coordinate i that are tried.
+    pub fn all(coordinates: &[Coordinate], i: usize) -> Vec<Self> {
+        (0..PLACES).map(|place| Self::new(coordinates, i, place)).collect()
+    }
+
     fn new(coordinates: &[Coordinate], i: usize, place: usize) -> Self {
         // Multiples of the golden ratio avoid the points that a symmetry would single out.
         let share =
@@ -101,7 +107,7 @@ impl Loop {
 }
 
 /// The usual case, which spares running the model.
-fn input_repeats(manifold: &Manifold, loops: &[Loop]) -> Result<bool> {
+pub(crate) fn input_repeats(manifold: &Manifold, loops: &[Loop]) -> Result<bool> {
     // A warp is periodic only over a full turn, and pictures are costly to sample.
     if matches!(manifold.embedding, Embedding::Image { .. }) {
         return Ok(true);
@@ -111,7 +117,7 @@ fn input_repeats(manifold: &Manifold, loops: &[Loop]) -> Result<bool> {
     let size = inputs.len() / (3 * loops.len());
     Ok(inputs.chunks(3 * size.max(1)).all(|three| {
         let [low, inside, beyond] = [0, 1, 2].map(|n| &three[n * size..][..size]);
-        is_within(inside, beyond, TOLERANCE * distance(low, inside))
+        is_within(inside, beyond, TOLERANCE * finite_distance(low, inside))
     }))
 }
 
@@ -142,15 +148,7 @@ fn layers_at(workspace: &mut Workspace, point: &[f64], count: usize) -> Result<V
     Ok(samples)
 }
 
-fn norm(entries: impl Iterator<Item = f64>) -> f64 {
-    entries.filter(|x| x.is_finite()).map(|x| x * x).sum::<f64>().sqrt()
-}
-
-fn distance(a: &[f64], b: &[f64]) -> f64 {
-    norm(a.iter().zip(b).map(|(a, b)| a - b))
-}
-
 /// Entries that are undefined on both sides count as equal.
 fn is_within(a: &[f64], b: &[f64], gap: f64) -> bool {
-    a.iter().zip(b).all(|(a, b)| a.is_finite() == b.is_finite()) && distance(a, b) <= gap
+    a.iter().zip(b).all(|(a, b)| a.is_finite() == b.is_finite()) && finite_distance(a, b) <= gap
 }

@@ -67,8 +67,10 @@ impl<G: Borrow<Geometry>> Survey<G> {
         };
         for (n, result) in all.iter().enumerate() {
             ensure!(
-                result.sampling == all[0].sampling && kinds(result) == kinds(all[0]),
-                "result {n} of the survey has other points, layers or fields than result 0",
+                result.sampling == all[0].sampling
+                    && result.smoothing == all[0].smoothing
+                    && kinds(result) == kinds(all[0]),
+                "result {n} of the survey has other points, layers or fields, or another smoothing, than result 0",
                 "measure all alike; for inputs of different lengths name one token, as in \"name[-1]\""
             );
         }

@@ -144,6 +144,22 @@ impl<'a> Workers<'a> {
         Self::new(Some(1)).watched_by(stop)
     }
 
+    /// Runs one step of a longer job. The watcher sees that job's progress, and not the step's.
+    pub(crate) fn within<T>(
+        &mut self,
+        progress: Progress,
+        step: impl FnOnce(&mut Workers) -> Result<T>,
+    ) -> Result<T> {
+        let mut workers = Workers { threads: self.threads, watcher: None, device: None };
+        if let Some(watcher) = &mut self.watcher {
+            if watcher(progress).is_break() {
+                return Err(Error::Interrupted);
+            }
+            workers = workers.watched_by(move |_| watcher(progress));
+        }
+        step(&mut workers)
+    }
+
     /// The most threads that a job uses.
     pub fn threads(&self) -> usize {
         self.threads

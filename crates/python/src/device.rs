@@ -22,7 +22,7 @@ pub struct Device {
 struct Loaded(Py<PyAny>);
 
 /// The exception travels through the library, and is raised again as it was.
-fn failed(error: PyErr) -> GeometryError {
+pub fn failed(error: PyErr) -> GeometryError {
     GeometryError::Device(Box::new(error))
 }
 

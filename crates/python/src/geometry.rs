@@ -139,6 +139,7 @@ impl Geometry {
         let layer = self.0.layer(layer).or_raise()?;
         let (summary, entries) = (self.0.summary(layer), PyDict::new(py));
         entries.set_item("area", summary.area)?;
+        entries.set_item("metric_error", summary.metric_error)?;
         entries.set_item("stretch", summary.stretch)?;
         entries.set_item("total_curvature", summary.total_curvature)?;
         entries.set_item("gauss_bonnet_residual", summary.gauss_bonnet_residual)?;

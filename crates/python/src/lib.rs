@@ -17,6 +17,7 @@ mod panels;
 mod probe;
 mod report;
 mod representation;
+mod scales;
 mod survey;
 mod task;
 mod train;
@@ -63,6 +64,8 @@ mod _native {
     use super::report::Report;
     #[pymodule_export]
     use super::representation::{Geodesic, Representation};
+    #[pymodule_export]
+    use super::scales::Scales;
     #[pymodule_export]
     use super::survey::Survey;
     #[pymodule_export]

@@ -38,6 +38,7 @@ impl SettingsDict<'_> {
             ambient: self.ambient.parse().or_raise()?,
             curvature: self.curvature,
             scale: self.scale,
+            smoothing: None,
             fields: self
                 .fields
                 .iter()

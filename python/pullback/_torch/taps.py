@@ -129,6 +129,10 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
         """One input as a batch of one."""
         return torch.tensor(sample[None].copy(), dtype=self.dtype)
 
+    def is_layer(self, value: Any) -> bool:
+        """Whether something that a module takes or returns can be measured."""
+        return isinstance(value, torch.Tensor) and value.is_floating_point() and value.numel() > 0
+
     def survey(self, sample: Array) -> Survey:
         """Every layer at one input."""
         with self.running(), self._eagerly_on(sample):
@@ -189,7 +193,7 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
 
         def tap(part: Any, key: str, y: Any) -> Any:
             source = Source(part, calls[part], key)
-            if not _is_layer(y) or (wanted is not None and source not in wanted):
+            if not self.is_layer(y) or (wanted is not None and source not in wanted):
                 return y
             if self.part is not None and source == self.part[0]:
                 y = y.flatten().scatter(0, self.part[1], x.flatten().to(y.dtype)).view(y.shape)
@@ -201,7 +205,7 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
         # The exporter hands hooks a stand-in for a shared module, so each is told its own.
         def enter(part: Any, _stand_in: Any, listed: Any, named: Any) -> tuple[Any, Any]:
             given = dict(enumerate(listed)) | named
-            for place in [place for place, y in given.items() if _is_layer(y)][:1]:
+            for place in [place for place, y in given.items() if self.is_layer(y)][:1]:
                 given[place] = tap(part, INPUT, given[place])
             return tuple(given.pop(place) for place in range(len(listed))), given
 
@@ -258,15 +262,11 @@ def converted(inputs: dict[str, Any], dtype: Any) -> dict[str, Any]:
     return dict(mapped(inputs, copy))
 
 
-def _is_layer(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.is_floating_point() and value.numel() > 0
-
-
 def numbers(layer: Any) -> Array:
     """A layer without its batch of one, which is the first axis of length one if it is there."""
     if 1 in layer.shape:
         layer = layer.squeeze(list(layer.shape).index(1))
-    values: Array = layer.detach().double().numpy()
+    values: Array = layer.detach().cpu().double().numpy()
     return values
 
 

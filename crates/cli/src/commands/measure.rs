@@ -1,14 +1,15 @@
 use clap::Args;
-use pullback::{Draw, Measurement, Result};
+use pullback::{Checkpoint, Draw, Result};
 
+use crate::job::Job;
 use crate::options::{OutputFolder, Subject, Threads};
 use crate::settings::SettingsOptions;
 use crate::terminal;
 
 /// Measure the metric and curvature of a model's layers over a manifold of inputs
 ///
-/// Writes geometry.npz and geometry.png, and prints a summary of each layer. A long run keeps its
-/// finished blocks in the folder, and the same command resumes it after an interruption.
+/// Writes geometry.npz and geometry.png, and prints a summary of each layer. A long run without
+/// smoothing keeps its finished blocks in the folder, and the same command resumes it after an interruption.
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  pullback measure model.onnx --manifold torus --grid 128 --out out"
@@ -29,16 +30,13 @@ impl Measure {
         let (model, manifold) = self.subject.load()?;
         let settings = self.settings.checked(&self.subject.model, manifold.dimension())?;
         let mut workers = self.threads.workers();
-        let measurement =
-            Measurement::planned_by(model.as_ref(), &manifold, settings, &mut workers)?;
-        measurement.check_memory(&workers)?;
+        let job = Job::new(model.as_ref(), &manifold, settings, &mut workers)?;
         let [result, picture] = self.out.prepare(["geometry.npz", "geometry.png"])?;
-        let blocks = result.with_extension("partial");
 
-        let (geometry, blocks) = measurement.run_resumably(&blocks, &mut workers)?;
+        let (geometry, blocks) = job.run(&result.with_extension("partial"), &mut workers)?;
         drop(workers);
         geometry.save(&result)?;
-        blocks.discard();
+        blocks.into_iter().for_each(Checkpoint::discard);
         terminal::print(&geometry);
         geometry.figure()?.save(&picture)?;
         terminal::wrote(&[result, picture]);

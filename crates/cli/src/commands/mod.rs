@@ -9,5 +9,6 @@ pub mod measure;
 pub mod paper;
 pub mod plot;
 pub mod report;
+pub mod scales;
 pub mod survey;
 pub mod train;

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pullback::{Draw, Manifold, Measurement, Result, check_surveyed};
+use pullback::{Draw, Manifold, Result, check_surveyed};
 
+use crate::job::Job;
 use crate::options::{ModelOptions, OutputFolder, Threads};
 use crate::settings::SettingsOptions;
 use crate::terminal;
@@ -39,9 +40,8 @@ impl Survey {
 
         let (mut workers, mut results) = (self.threads.workers(), Vec::new());
         for (n, manifold) in manifolds.iter().enumerate() {
-            let measurement =
-                Measurement::planned_by(model.as_ref(), manifold, settings.clone(), &mut workers)?;
-            results.push(measurement.run_resumably(&blocks(n), &mut workers)?.0);
+            let job = Job::new(model.as_ref(), manifold, settings.clone(), &mut workers)?;
+            results.push(job.run(&blocks(n), &mut workers)?.0);
         }
         drop(workers);
         let survey = pullback::Survey::new(results)?;

@@ -13,7 +13,7 @@ use crate::{Error, Quantity, Result};
 const MAILABLE: usize = 24_000_000;
 const LEAST_DIGITS: i32 = 4;
 /// The quantities by their importance. The first three are never left out.
-const QUANTITIES: [Quantity; 13] = [
+const QUANTITIES: [Quantity; 14] = [
     Quantity::Stretch,
     Quantity::Field(Field::Curvature),
     Quantity::Field(Field::VolumeElement),
@@ -22,6 +22,7 @@ const QUANTITIES: [Quantity; 13] = [
     Quantity::StretchPerNorm,
     Quantity::Field(Field::Norm),
     Quantity::Field(Field::MeanCurvature),
+    Quantity::Field(Field::MetricError),
     Quantity::Field(Field::Metric),
     Quantity::Field(Field::Stretches),
     Quantity::Field(Field::Ricci),
@@ -76,7 +77,7 @@ pub(super) fn choose(
 /// Whether a result holds a quantity, and it says something that the others do not.
 fn is_offered(geometry: &Geometry, quantity: Quantity) -> bool {
     let is_telling = match (quantity, geometry.manifold().dimension()) {
-        (Quantity::Stretch | Quantity::Field(Field::MeanCurvature), _) => true,
+        (Quantity::Stretch | Quantity::Field(Field::MeanCurvature | Field::MetricError), _) => true,
         (Quantity::StretchPerNorm | Quantity::Field(Field::Norm), _) => {
             geometry.layers()[0].field(Field::Norm).is_ok()
         }

@@ -29,7 +29,7 @@ const MAX_POINTS: usize = 1 << 25;
 /// A result to show.
 #[derive(Debug, Clone)]
 pub struct Exhibit<'a> {
-    /// What the page calls it, if there are several.
+    /// What the page calls it, if there are several. Without one, it goes by any smoothing.
     pub label: String,
     /// The result.
     pub geometry: &'a Geometry,
@@ -79,10 +79,13 @@ impl Report {
         workers: &mut Workers,
     ) -> Result<Self> {
         check_size(exhibits, options)?;
-        let results = exhibits
-            .iter()
-            .map(|exhibit| result::describe(exhibit, exhibits.len(), &options.classes, workers));
-        let results = results.collect::<Result<Vec<_>>>()?;
+        let mut results = Vec::new();
+        for (n, exhibit) in exhibits.iter().enumerate() {
+            let twin = results.last().filter(|_| shares_inputs(&exhibits[n - 1], exhibit));
+            let described =
+                result::describe(exhibit, exhibits.len(), twin, &options.classes, workers)?;
+            results.push(described);
+        }
         let taken = results.iter().map(|result| result.to_string().len()).sum();
         let (fields, omitted) = fields::choose(exhibits, &options.fields, taken)?;
         let statuses = Status::ALL
@@ -130,6 +133,13 @@ impl Report {
         Self::check_name(path.as_ref())?;
         Ok(write_atomically(path.as_ref(), |file| file.write_all(self.0.as_bytes()))?)
     }
+}
+
+/// Whether two results have the same shapes and pictures, as blurred ones show only their inputs'.
+fn shares_inputs(a: &Exhibit, b: &Exhibit) -> bool {
+    let (a, b) = (a.geometry, b.geometry);
+    a.smoothing().and(b.smoothing()).is_some()
+        && (a.manifold(), a.sampling()) == (b.manifold(), b.sampling())
 }
 
 fn check_size(exhibits: &[Exhibit], options: &ReportOptions) -> Result<()> {

@@ -21,10 +21,12 @@ pub(super) fn name(geometry: &Geometry) -> String {
     geometry.model().map_or(manifold.clone(), |model| format!("{model} on {manifold}"))
 }
 
-/// One of so many `results`, which share the page's room.
+/// One of so many `results`, which share the page's room. It takes over the shapes and the pictures
+/// of a `twin`.
 pub(super) fn describe(
     exhibit: &Exhibit,
     results: usize,
+    twin: Option<&Value>,
     classes: &Classes,
     workers: &mut Workers,
 ) -> Result<Value> {
@@ -43,10 +45,22 @@ pub(super) fn describe(
         }
     };
     let layers = geometry.layers().iter().map(|layer| describe_layer(geometry, layer));
+    let (shapes, pictures) = match twin {
+        Some(twin) => (twin["shapes"].clone(), twin["pictures"].clone()),
+        None => (
+            shapes::describe(geometry, manifold.as_ref(), exhibit.model, results, workers)?,
+            json!(manifold.map(|x| pictures::describe(geometry, &x, results)).transpose()?),
+        ),
+    };
+    let label = match geometry.smoothing_in_words() {
+        Some(width) if exhibit.label.is_empty() => format!("σ = {width}"),
+        _ => exhibit.label.clone(),
+    };
     Ok(json!({
-        "label": exhibit.label,
+        "label": label,
         "name": name(geometry),
         "dtype": geometry.dtype().name(),
+        "smoothing": geometry.smoothing_in_words(),
         "count": geometry.sampling().count(),
         "grid": geometry.sampling().grid(),
         "points": points,
@@ -54,8 +68,8 @@ pub(super) fn describe(
         "isSimplex": geometry.manifold().is_simplex(),
         "coordinates": coordinates(geometry)?,
         "layers": layers.collect::<Result<Vec<_>>>()?,
-        "shapes": shapes::describe(geometry, manifold.as_ref(), exhibit.model, results, workers)?,
-        "pictures": manifold.map(|manifold| pictures::describe(geometry, &manifold, results)).transpose()?,
+        "shapes": shapes,
+        "pictures": pictures,
     }))
 }
 

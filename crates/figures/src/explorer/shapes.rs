@@ -28,6 +28,8 @@ pub(super) fn describe(
     results: usize,
     workers: &mut Workers,
 ) -> Result<Value> {
+    // The shape of the layer itself would not be the one whose colours it carries.
+    let model = model.filter(|_| geometry.smoothing().is_none());
     let Some(manifold) = manifold else {
         return if model.is_some() { Err(Report::lost_decoder()) } else { Ok(Value::Null) };
     };

@@ -1,4 +1,4 @@
-//! What a fit's intervals say of the numbers in a panel.
+//! What a fit's intervals, or the errors of a blur, say of the numbers in a panel.
 
 use pullback_geometry::{Field, Layer, Status};
 
@@ -33,6 +33,14 @@ pub(super) fn intervals(
         Quantity::Field(_) => Some(read(point, offset)),
     };
     points.iter().map(interval).collect()
+}
+
+/// Which numbers of a blurred layer are swamped by their error.
+pub(super) fn swamped(layer: &Layer, component: &Component, points: &[usize]) -> Vec<bool> {
+    let field = component.field();
+    let is_of_metric =
+        matches!(field, Field::Metric | Field::Trace | Field::VolumeElement | Field::Stretches);
+    points.iter().map(|&point| is_of_metric && layer.is_swamped_at(point)).collect()
 }
 
 /// Which numbers noise could have made: those whose interval includes zero or has no end.

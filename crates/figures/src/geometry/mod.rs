@@ -161,8 +161,9 @@ pub fn survey_figure(
     });
     let count = survey.results().len();
     let means = (count > 1).then(|| format!("Means over {count} manifolds."));
+    let blur = geometry.smoothing_in_words().map(|width| format!("At a smoothing of {width}."));
     figure.caption =
-        Vec::from_iter([means, section.caption, omission].into_iter().flatten()).join(" ");
+        Vec::from_iter([blur, means, section.caption, omission].into_iter().flatten()).join(" ");
     Ok(figure)
 }
 

@@ -25,7 +25,9 @@ pub(crate) fn color_scale(component: &Component, group: &[Values]) -> ColorScale
         ColorScale::diverging(label, limit, scale)
     } else {
         let scale = match component.field() {
-            Field::MeanCurvature | Field::CurvatureError => range::for_heavy_tail(numbers()),
+            Field::MeanCurvature | Field::CurvatureError | Field::MetricError => {
+                range::for_heavy_tail(numbers())
+            }
             _ => Scale::Linear,
         };
         let intervals = group.iter().flat_map(|values| values.intervals.iter().flatten());
@@ -61,6 +63,12 @@ pub(super) fn draw(
                 let mut marks = over_line(&section.layout, &values.numbers, range, color);
                 if let Some(intervals) = &values.intervals {
                     marks.insert(marks.len() - 1, band(&section.layout, intervals, range, color));
+                } else if let Layout::Grid { ranges: [x, _], .. } = section.layout {
+                    let cells = values.doubtful.iter().copied();
+                    marks.splice(
+                        ..0,
+                        stripes(cells, values.numbers.len(), [x, range], Color::DOUBTFUL),
+                    );
                 }
                 marks
             }
@@ -135,19 +143,9 @@ pub(crate) fn over_line(
     match layout {
         Layout::Grid { ranges: [[start, end], _], heights, .. } => {
             let x = |cell: f64| start + (end - start) * cell / numbers.len() as f64;
-            let (mut marks, mut first) = (Vec::new(), 0.0);
-            for run in numbers[..heights.iter().sum()].chunk_by(|a, b| a.is_nan() == b.is_nan()) {
-                let next = first + run.len() as f64;
-                if run[0].is_nan() {
-                    let stripe = Shape::rectangle(
-                        [x(first), x(next)],
-                        [low, high],
-                        Stroke::thin(Color::MISSING),
-                    );
-                    marks.push(Shape { fill: Some(Color::MISSING), ..stripe }.into());
-                }
-                first = next;
-            }
+            let marked = numbers[..heights.iter().sum()].iter().map(|number| number.is_nan());
+            let mut marks =
+                stripes(marked, numbers.len(), [[*start, *end], [low, high]], Color::MISSING);
             let points = numbers.iter().enumerate().map(|(cell, &y)| [x(cell as f64 + 0.5), y]);
             marks.push(Line::new(points.collect(), Stroke::new(color)).into());
             marks
@@ -165,6 +163,23 @@ pub(crate) fn over_line(
             ]
         }
     }
+}
+
+/// A stripe over each run of the cells that are chosen, of so many along the axis.
+fn stripes(
+    chosen: impl Iterator<Item = bool>,
+    cells: usize,
+    [[start, end], y]: [[f64; 2]; 2],
+    color: Color,
+) -> Vec<Mark> {
+    let (mut marks, mut first) = (Vec::new(), 0);
+    for run in Vec::from_iter(chosen).chunk_by(|a, b| a == b) {
+        let x = [first, first + run.len()].map(|n| start + (end - start) * n as f64 / cells as f64);
+        let stripe = Shape { fill: Some(color), ..Shape::rectangle(x, y, Stroke::thin(color)) };
+        marks.extend(run[0].then(|| stripe.into()));
+        first += run.len();
+    }
+    marks
 }
 
 /// What hides the doubtful points of a map, if there are any.
@@ -239,6 +254,9 @@ pub(super) fn annotate(
             swatch: Swatch::Patch(color.with_opacity(BAND_OPACITY)),
             label: "95% interval".into(),
         }),
+        _ if values.is_blurred && values.intervals.is_none() && values.doubted() > 0.0 => {
+            panel.legend.push(entry(Color::DOUBTFUL, values.doubted(), "swamped by error"));
+        }
         None if values.doubted() > 0.0 => {
             let what = verdict.map_or("within noise", Status::name);
             panel.legend.push(entry(Color::DOUBTFUL, values.doubted(), what));
@@ -253,7 +271,7 @@ pub(super) fn annotate(
         add_note(panel, format!("{percent}% of the values are marked, and left out"));
     }
     match values.constant {
-        Some(0.0) if values.layer.scale().is_some() => {
+        Some(0.0) if values.layer.scale().is_some() || values.is_blurred => {
             add_note(panel, "zero to within its error".into())
         }
         Some(0.0) => add_note(panel, "zero to within rounding".into()),

@@ -107,6 +107,7 @@ fn label(quantity: Quantity, indices: &[usize], k: usize) -> String {
         Field::Norm => "norm |z|".into(),
         Field::Prediction => "likeliest class".into(),
         Field::Confidence => "its probability".into(),
+        Field::MetricError => "error of lengths".into(),
         Field::Curvature if k > 2 => "mean sectional curvature".into(),
         Field::Curvature => "curvature K".into(),
         Field::ScalarCurvature => "scalar curvature".into(),

@@ -47,6 +47,8 @@ pub(crate) struct Values<'a> {
     /// For a fit: each number's 95% interval, and whether noise could have made it.
     pub intervals: Option<Vec<[f64; 2]>>,
     pub doubtful: Vec<bool>,
+    /// Whether the layer is blurred. Without intervals, what is in doubt is then what its error swamps.
+    pub is_blurred: bool,
     /// What to try, if the grid does not resolve the layer.
     pub advice: Option<String>,
     /// For a survey: the share of the values that are missing from means which have others.
@@ -72,7 +74,11 @@ impl<'a> Values<'a> {
         let constant = flatten(&mut numbers, &noise, tolerance);
         let marked = reasons(layer, component.field(), points, &numbers);
         let intervals = doubt::intervals(layer, component, points);
-        let doubtful = doubt::doubtful(layer, component, &numbers, intervals.as_deref());
+        let is_blurred = geometry.smoothing().is_some();
+        let doubtful = match is_blurred {
+            true => doubt::swamped(layer, component, points),
+            false => doubt::doubtful(layer, component, &numbers, intervals.as_deref()),
+        };
         let inside =
             points.iter().filter(|&&point| layer.status_at(point) != Status::Outside).count();
         let (advice, left_out) = (layer.resolution().and_then(Resolution::advice), 0.0);
@@ -84,6 +90,7 @@ impl<'a> Values<'a> {
             tolerance,
             intervals,
             doubtful,
+            is_blurred,
             advice,
             left_out,
             inside,

@@ -48,6 +48,8 @@ struct RecordedSettings {
     device: Option<String>,
     curvature: bool,
     scale: Option<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    smoothing: Option<Vec<f64>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +87,7 @@ impl Geometry {
         match self.manifold.embedding {
             Embedding::Array { .. } | Embedding::Simplex { .. } | Embedding::Spline { .. } => 2,
             _ if self.layers.iter().flat_map(Layer::fields).any(Field::is_of_values) => 2,
+            _ if self.smoothing.is_some() => 2,
             _ => 1,
         }
     }
@@ -108,6 +111,7 @@ impl Geometry {
                 device: self.device.clone(),
                 curvature: self.layers[0].fields.contains_key(&Field::Curvature),
                 scale: self.requested_scale.clone(),
+                smoothing: self.smoothing.clone(),
             },
             layers: self.layers.iter().enumerate().map(entry).collect(),
         };
@@ -277,6 +281,10 @@ impl<'a, R: Read + Seek> Reader<'a, R> {
         if layers.is_empty() {
             return Err(damaged(name, "it has no layers"));
         }
+        let is_width = |width: &f64| *width > 0.0;
+        if settings.smoothing.as_ref().is_some_and(|x| x.len() != k || !x.iter().all(is_width)) {
+            return Err(damaged(name, "its smoothing is not a width for each coordinate"));
+        }
         Ok(Geometry {
             model,
             manifold,
@@ -284,6 +292,7 @@ impl<'a, R: Read + Seek> Reader<'a, R> {
             dtype: settings.dtype,
             device: settings.device,
             requested_scale: settings.scale,
+            smoothing: settings.smoothing,
             layers,
         })
     }

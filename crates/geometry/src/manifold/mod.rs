@@ -291,7 +291,7 @@ impl ManifoldInfo {
     }
 
     /// What ∫dA is called with this many coordinates.
-    pub(crate) fn name_of_size(&self) -> &'static str {
+    pub fn name_of_size(&self) -> &'static str {
         ["length", "area", "volume"][self.dimension().min(3) - 1]
     }
 

@@ -6,7 +6,7 @@ use super::{Coordinate, Embedding, Manifold, ManifoldInfo};
 use crate::{Result, Sampling, ensure};
 
 /// A sum of coordinates that passes 1 by no more than this is on the edge.
-const ROUNDING: f64 = 1e-12;
+pub(crate) const ROUNDING: f64 = 1e-12;
 
 impl Manifold {
     /// The convex combinations of k + 1 inputs, with the coordinates of their [`span`](Self::span).

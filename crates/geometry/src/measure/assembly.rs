@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use pullback_cpu::zeros;
 use pullback_graph::Streams;
 
 use super::Measurement;
@@ -10,7 +9,6 @@ use super::lines::Sketches;
 use super::record::Part;
 use super::resolution::{Predictions, Probes};
 use super::value_fields;
-use crate::result::Numbers;
 use crate::{Geometry, Layer, Result, Workers, window};
 
 /// The layers' fields over a range of points, some of which are done.
@@ -36,13 +34,8 @@ impl<'m> Assembly<'m> {
         let sensitivities = &measurement.compiled.findings.sensitivities;
         for (outline, sensitivity) in measurement.outline.layers.iter().zip(sensitivities) {
             let own = measurement.compiled.lookouts.iter().filter_map(|x| x.field_of(layers.len()));
-            let fields = (measurement.fields.iter().copied().chain(own))
-                .map(|field| Ok((field, Numbers::to_overwrite(points.len() * field.width(k))?)));
-            let layer = Layer {
-                fields: fields.collect::<Result<_>>()?,
-                status: zeros(points.len())?,
-                ..outline.clone()
-            };
+            let fields = Vec::from_iter(measurement.fields.iter().copied().chain(own));
+            let layer = outline.with_room(&fields, points.len())?;
             let has_slopes = second_order && measurement.outline.sampling.grid().is_some();
             let probes = has_slopes.then(|| Probes::new(measurement.points(), k));
             layers.push((
@@ -64,11 +57,8 @@ impl<'m> Assembly<'m> {
         let Measurement { streams, task, .. } = *self.measurement;
         let mut rests = Vec::new();
         for (layer, probes, sketches) in &mut self.layers {
-            let fields =
-                layer.fields.iter_mut().map(|(&field, values)| (field, &mut values[..])).collect();
-            let (first, k, status) =
-                (self.points.start, streams.coordinates, &mut layer.status[..]);
-            let mut rest = Part { first, k, fields, status, probes: probes.as_ref(), sketches };
+            let (first, k) = (self.points.start, streams.coordinates);
+            let mut rest = Part::of(layer, first, k, probes.as_ref(), sketches);
             rest.split_off_front(from * task);
             rests.push(rest);
         }
@@ -105,7 +95,8 @@ impl<'m> Assembly<'m> {
                     verdict.integrates,
                     workers,
                 )?;
-                layer.resolution = Some(verdict.advice(&layer, for_windows));
+                layer.resolution =
+                    Some(verdict.advice(&layer, for_windows).or_smoothing(&layer, coordinates));
             }
             geometry.layers[n] = layer;
         }

@@ -15,6 +15,7 @@ mod record;
 mod reduce;
 mod resolution;
 mod settings;
+mod smoothing;
 mod sweep;
 mod trial;
 mod value_fields;
@@ -24,6 +25,8 @@ pub use checkpoint::Checkpoint;
 pub(crate) use compiled::{Compiled, LastCompiled, Request};
 pub use plan::Measurement;
 pub use settings::Settings;
+pub(crate) use smoothing::METRIC_TOLERANCE;
+pub use smoothing::{BlackBox, Outputs, Scales, Subject, scales};
 
 use crate::{Geometry, Manifold, Model, Result, Workers};
 
@@ -53,5 +56,9 @@ pub fn measure_with(
     settings: &Settings,
     workers: &mut Workers,
 ) -> Result<Geometry> {
+    if let Some(widths) = settings.blur() {
+        let results = scales(model, manifold, &[widths.into()], settings, workers)?;
+        return Ok(results.into_results().remove(0));
+    }
     Measurement::planned_by(model, manifold, settings.clone(), workers)?.run(workers)
 }

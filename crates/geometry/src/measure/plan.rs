@@ -13,7 +13,7 @@ use super::{Assembly, Settings};
 use crate::resources::ensure_memory;
 use crate::{
     Coordinate, Field, Geometry, Layer, Manifold, Model, Pipeline, Result, Sampling, Workers,
-    window,
+    ensure, window,
 };
 
 /// The operations in one task: enough to hide the queue, few enough to balance the threads.
@@ -54,6 +54,11 @@ impl Measurement {
         workers: &mut Workers,
     ) -> Result<Self> {
         let (k, coordinates) = (manifold.dimension(), &manifold.coordinates[..]);
+        ensure!(
+            settings.blur().is_none(),
+            "a run with smoothing cannot be shared out or resumed, since each point needs its neighbours",
+            "measure it in one piece"
+        );
         let settings = settings.checked(k)?;
         manifold.ensure_sampled(&settings.sampling)?;
         let streams = Streams { coordinates: k, second_order: settings.curvature };
@@ -68,29 +73,13 @@ impl Measurement {
         };
         let compiled = Compiled::get(model, manifold, request, workers)?;
         let Compiled { ref pipeline, ref engine, operations_per_point, is_signed, .. } = *compiled;
-        let Pipeline { graph, names, taps, precision, ambients, readings, .. } = pipeline;
+        let Pipeline { taps, precision, .. } = pipeline;
 
         let default_scale = default_scale(&settings, coordinates);
         let scale =
             settings.scale.clone().filter(|scale| scale[0] > 0.0 && default_scale.is_some());
-        let layer = |n: usize| Layer {
-            name: names[n].clone(),
-            units: graph[taps[n]].size(),
-            kinked: graph[taps[n]].kinked,
-            dtype: graph[taps[n]].precision,
-            ambient: ambients[n],
-            reading: readings[n].clone(),
-            scale: scale.clone(),
-            averaged_total: None,
-            area_interval: None,
-            total_curvature_interval: None,
-            resolution: None,
-            shape: settings.sampling.shape().to_vec(),
-            dimension: k,
-            fields: Default::default(),
-            intervals: Default::default(),
-            status: Vec::new(),
-        };
+        let shape = settings.sampling.shape();
+        let layer = |n| Layer { scale: scale.clone(), ..Layer::outline(pipeline, n, shape, k) };
         let layers = (0..taps.len()).map(layer).collect();
         let lines =
             settings.sampling.grid().filter(|_| !is_signed).map(Lines::new).unwrap_or_default();
@@ -101,6 +90,7 @@ impl Measurement {
             dtype: *precision,
             device: engine.device().map(String::from),
             requested_scale: settings.scale,
+            smoothing: None,
             sampling: settings.sampling.into(),
             layers,
         };

@@ -9,7 +9,7 @@ use pullback_graph::Streams;
 use super::lines::Sketches;
 use super::resolution::Probes;
 use crate::point::{BEND, Doubles, PointGeometry, SecondForm, Verdict};
-use crate::{Field, Status};
+use crate::{Field, Layer, Status};
 
 /// Until a layer is complete, this bit of a status says that a switch acted which the trial saw rest.
 pub(super) const SWITCHED: u8 = 1 << 7;
@@ -61,7 +61,19 @@ fn interleave<V: Doubles, const WIDTH: usize>(components: [V; WIDTH], out: &mut 
     }
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
+    /// All the points that a layer has room for.
+    pub fn of(
+        layer: &'a mut Layer,
+        first: usize,
+        k: usize,
+        probes: Option<&'a Probes>,
+        sketches: &'a Sketches<'a>,
+    ) -> Self {
+        let fields = layer.fields.iter_mut().map(|(&field, values)| (field, &mut values[..]));
+        Self { first, k, fields: fields.collect(), status: &mut layer.status, probes, sketches }
+    }
+
     /// Takes away the first few points.
     pub fn split_off_front(&mut self, points: usize) -> Self {
         let (first, k) = (self.first, self.k);

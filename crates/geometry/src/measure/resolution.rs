@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pullback_graph::{pair_count, pair_index};
 
+use super::smoothing::MOST_COORDINATES;
 use crate::point::{Doubles, SecondForm};
 use crate::sampling::scattered;
 use crate::{Coordinate, Field, Layer, Resolution, Status};
@@ -20,7 +21,7 @@ const ALLOWED_SHARE_WITH_KINKS: f64 = 0.25;
 /// The length of unresolved folds that may go unreported, as a share of the manifold's width.
 const FOLD_LENGTH: f64 = 0.5;
 /// The most points that are ever advised.
-const MOST_ADVISED: f64 = (1 << 24) as f64;
+pub(super) const MOST_ADVISED: f64 = (1 << 24) as f64;
 
 /// The default width of a window: six cells, and more on a grid of over 128. A window that shrank
 /// with the cells would only hold more sampling error.
@@ -126,9 +127,25 @@ impl Verdict {
         let jumps = layer.status.contains(&(Status::Jump as u8));
         if jumps || is_too_fine {
             let try_scale = self.scale.filter(|_| !jumps);
-            return Resolution { try_grid: None, out_of_reach: try_scale.is_none(), try_scale };
+            return Resolution {
+                out_of_reach: try_scale.is_none(),
+                try_scale,
+                ..Default::default()
+            };
         }
         Resolution { try_grid: is_finer.then_some(grid), ..for_windows }
+    }
+}
+
+impl Resolution {
+    /// Offers a smoothing too, where a window or a jump has defeated the exact path.
+    pub(super) fn or_smoothing(self, layer: &Layer, coordinates: &[Coordinate]) -> Self {
+        let is_defeated = self.out_of_reach || self.try_scale.is_some();
+        let width = |(c, &cells): (&Coordinate, _)| default_width(c, cells).min(c.length() / 8.0);
+        let usual = || coordinates.iter().zip(&layer.shape).map(width).collect();
+        let try_smoothing = (is_defeated && coordinates.len() <= MOST_COORDINATES)
+            .then(|| self.try_scale.clone().unwrap_or_else(usual));
+        Self { try_smoothing, ..self }
     }
 }
 

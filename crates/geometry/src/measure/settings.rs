@@ -28,6 +28,10 @@ pub struct Settings {
     /// coordinate units: one number, or one for each coordinate. Zero gives pointwise values. The
     /// default is six cells for kinked layers, or more on a grid of over 128, and zero for the others.
     pub scale: Option<Vec<f64>>,
+    /// The standard deviation of a Gaussian that each layer is blurred with over the manifold, in
+    /// coordinate units: one number, or one for each coordinate. The geometry is then that of the
+    /// blurred layer, and a grid without counts is chosen to suit. Zero is no blur.
+    pub smoothing: Option<Vec<f64>>,
     /// Fields to compute on request: [`Field::Norm`], [`Field::Christoffel`], [`Field::Ricci`], [`Field::Riemann`].
     pub fields: Vec<Field>,
 }
@@ -41,6 +45,7 @@ impl Default for Settings {
             ambient: Ambient::Euclidean,
             curvature: true,
             scale: None,
+            smoothing: None,
             fields: Vec::new(),
         }
     }
@@ -50,6 +55,13 @@ impl Settings {
     /// The defaults, on a grid with this count along every coordinate.
     pub fn on_grid(count: usize) -> Self {
         Self { sampling: Sampling::Grid(vec![count]), ..Self::default() }
+    }
+
+    /// The smoothing, unless there is none or it is zero.
+    pub fn blur(&self) -> Option<&[f64]> {
+        self.smoothing
+            .as_deref()
+            .filter(|widths| widths.is_empty() || widths.iter().any(|&width| width != 0.0))
     }
 
     /// These settings with one grid count and one scale for each of `k` coordinates.
@@ -95,6 +107,7 @@ impl Settings {
     pub(super) fn stored_fields(&self) -> Vec<Field> {
         let wanted = |field: &Field| match field {
             _ if field.is_derived() || field.is_of_values() => false,
+            Field::MetricError => false,
             Field::Christoffel | Field::Ricci | Field::Riemann => self.fields.contains(field),
             _ => self.curvature || !field.needs_curvature(),
         };

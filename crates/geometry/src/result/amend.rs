@@ -14,8 +14,7 @@ impl Geometry {
         for point in 0..if self.manifold.is_simplex() { layer.status.len() } else { 0 } {
             self.sampling.write(coordinates, point, &mut place);
             if self.manifold.excludes(&place) {
-                layer.status[point] = Status::Outside as u8;
-                layer.blank(point, |_| true);
+                layer.leave_out(point);
             }
         }
     }
@@ -36,6 +35,12 @@ impl Layer {
     pub fn mark(&mut self, point: usize, status: Status) {
         self.status[point] = status as u8;
         self.blank(point, |field| field.needs_curvature() && field != Field::Christoffel);
+    }
+
+    /// Marks a point as off the manifold.
+    pub(crate) fn leave_out(&mut self, point: usize) {
+        self.status[point] = Status::Outside as u8;
+        self.blank(point, |_| true);
     }
 
     /// Sets some of the fields to NaN at a point.

@@ -22,13 +22,16 @@ pub enum Field {
     Prediction,
     /// That class's probability.
     Confidence,
+    /// With smoothing: the estimated error in lengths, as a share of the point's stretch or of the
+    /// layer's typical one, whichever is larger. At 1, nothing is known of them.
+    MetricError,
     /// The Gaussian curvature of a surface; the mean sectional curvature for k > 2; 0 for a curve.
     Curvature,
     /// k(k − 1) times the curvature.
     ScalarCurvature,
     /// |gⁱʲ IIᵢⱼ| / k. It is always pointwise.
     MeanCurvature,
-    /// A bound on the error in the curvature: of rounding, and under a window of sampling too.
+    /// A bound on the error in the curvature: of rounding, and under a window or a blur of sampling too.
     CurvatureError,
     /// Γˡᵢⱼ at [l, i, j], on request. It is always pointwise.
     Christoffel,
@@ -40,7 +43,7 @@ pub enum Field {
 
 impl Field {
     /// Every field.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Metric,
         Self::Trace,
         Self::VolumeElement,
@@ -48,6 +51,7 @@ impl Field {
         Self::Norm,
         Self::Prediction,
         Self::Confidence,
+        Self::MetricError,
         Self::Curvature,
         Self::ScalarCurvature,
         Self::MeanCurvature,
@@ -67,6 +71,7 @@ impl Field {
             Self::Norm => "norm",
             Self::Prediction => "prediction",
             Self::Confidence => "confidence",
+            Self::MetricError => "metric_error",
             Self::Curvature => "curvature",
             Self::ScalarCurvature => "scalar_curvature",
             Self::MeanCurvature => "mean_curvature",
@@ -143,7 +148,7 @@ pub enum Status {
     Indefinite = 5,
     /// A fit has no trials nearby, or too few conditions for a second derivative.
     Unsupported = 6,
-    /// The grid is too coarse to average the curvature under this point's window.
+    /// The grid is too coarse to average the curvature, or to blur the layer, under this point's window.
     Unresolved = 7,
     /// The layer's values jump within a cell of this point, or on part of its window.
     Jump = 8,
@@ -153,11 +158,13 @@ pub enum Status {
     Untuned = 10,
     /// The point is not on the simplex. It has no fields, and is no part of any share or integral.
     Outside = 11,
+    /// An edge of the manifold cuts off the blur, and what lies beyond it matters.
+    Edge = 12,
 }
 
 impl Status {
     /// Every status, in the order of their codes.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Ok,
         Self::Singular,
         Self::Rounding,
@@ -170,6 +177,7 @@ impl Status {
         Self::Undersampled,
         Self::Untuned,
         Self::Outside,
+        Self::Edge,
     ];
 
     /// One word for it.
@@ -187,6 +195,7 @@ impl Status {
             "undersampled",
             "untuned",
             "outside",
+            "edge",
         ][self as usize]
     }
 
@@ -204,18 +213,21 @@ impl Status {
             Self::Unsupported => {
                 "there are no trials nearby, or too few conditions for a second derivative"
             }
-            Self::Unresolved => "the grid is too coarse to average the curvature under this window",
+            Self::Unresolved => "the grid is too coarse for the average under this window",
             Self::Jump => {
-                "the layer's values jump nearby, as behind rounding or hard routing, and derivatives do not see that"
+                "the layer's values jump nearby, as behind rounding or hard routing, and derivatives do not see that; smoothing does"
             }
             Self::Undersampled => {
                 "the tuning is too sharp for the conditions that were sampled, so even the metric is in doubt; sample more of them"
             }
             Self::Untuned => "the responses show no tuning, so the metric is noise",
             Self::Outside => "the point is not on the simplex",
+            Self::Edge => {
+                "the blur reaches past the edge, and what lies beyond matters; widen the range, or narrow the smoothing"
+            }
             Self::Overflow => "the network overflowed or gave NaN",
             Self::Kinked => {
-                "kinks hide curvature from pointwise derivatives; measure a surface on a grid, or set the scale to 0"
+                "kinks hide curvature from pointwise derivatives; use smoothing, measure a surface on a grid, or set the scale to 0"
             }
         }
     }

@@ -7,7 +7,8 @@ use pullback_graph::Precision;
 use serde::{Deserialize, Serialize};
 
 use super::Numbers;
-use crate::{Ambient, Error, Field, Result, Status};
+use crate::measure::METRIC_TOLERANCE;
+use crate::{Ambient, Error, Field, Pipeline, Result, Status};
 
 /// The geometry of one layer at every point.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,6 +52,9 @@ pub struct Resolution {
     pub try_grid: Option<Vec<usize>>,
     /// The scale to use with that grid or with this one, if sampling error swamps the windows.
     pub try_scale: Option<Vec<f64>>,
+    /// A smoothing to try in place of those, if windows or jumps defeat the exact geometry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub try_smoothing: Option<Vec<f64>>,
     /// Whether the layer is unresolved, and no grid or scale in reach would change that.
     #[serde(default)]
     pub out_of_reach: bool,
@@ -64,30 +68,71 @@ impl Resolution {
 
     /// What to try, such as "try grid 512×256", if anything.
     pub fn advice(&self) -> Option<String> {
-        if self.out_of_reach {
-            return Some("no grid or scale in reach resolves it".into());
-        }
-        let list = |mut entries: Vec<String>| {
-            if entries.iter().all(|entry| *entry == entries[0]) {
-                entries.truncate(1);
-            }
-            entries.join("×")
-        };
         let grid = self
             .try_grid
-            .iter()
-            .map(|grid| format!("grid {}", list(grid.iter().map(usize::to_string).collect())));
+            .as_ref()
+            .map(|grid| format!("grid {}", one_or_each(grid, usize::to_string)));
         let rounded = |width: &f64| format!("{width:.1e}").parse().unwrap_or(*width).to_string();
-        let scale = self
-            .try_scale
-            .iter()
-            .map(|scale| format!("scale {}", list(scale.iter().map(rounded).collect())));
-        let changes: Vec<_> = grid.chain(scale).collect();
-        (!changes.is_empty()).then(|| format!("try {}", changes.join(" with ")))
+        let [scale, smoothing] = [("scale", &self.try_scale), ("smoothing", &self.try_smoothing)]
+            .map(|(name, widths)| {
+                Some(format!("{name} {}", one_or_each(widths.as_ref()?, rounded)))
+            });
+        let exact = Vec::from_iter(grid.into_iter().chain(scale)).join(" with ");
+        let lost = "no grid or scale in reach resolves it";
+        Some(match smoothing {
+            None if self.out_of_reach => lost.into(),
+            None if exact.is_empty() => return None,
+            None => format!("try {exact}"),
+            Some(smoothing) if self.out_of_reach => format!("{lost}; try {smoothing}"),
+            Some(smoothing) if exact.is_empty() => format!("try {smoothing}"),
+            Some(smoothing) if self.try_grid.is_none() => format!("try scale or {smoothing}"),
+            Some(smoothing) => format!("try {smoothing}, or {exact}"),
+        })
     }
 }
 
+/// Entries for each coordinate as in 64×128, or one if they read the same.
+pub(crate) fn one_or_each<T>(entries: &[T], text: impl Fn(&T) -> String) -> String {
+    let mut texts = Vec::from_iter(entries.iter().map(text));
+    if texts.iter().all(|text| *text == texts[0]) {
+        texts.truncate(1);
+    }
+    texts.join("×")
+}
+
 impl Layer {
+    /// One of a pipeline's layers over k coordinates, with no numbers in it yet.
+    pub(crate) fn outline(pipeline: &Pipeline, n: usize, shape: &[usize], k: usize) -> Self {
+        let node = &pipeline.graph[pipeline.taps[n]];
+        Self {
+            name: pipeline.names[n].clone(),
+            units: node.size(),
+            kinked: node.kinked,
+            dtype: node.precision,
+            ambient: pipeline.ambients[n],
+            reading: pipeline.readings[n].clone(),
+            scale: None,
+            averaged_total: None,
+            area_interval: None,
+            total_curvature_interval: None,
+            resolution: None,
+            shape: shape.to_vec(),
+            dimension: k,
+            fields: BTreeMap::new(),
+            intervals: BTreeMap::new(),
+            status: Vec::new(),
+        }
+    }
+
+    /// A copy with room for some fields at so many points, all of which the caller must set.
+    pub(crate) fn with_room(&self, fields: &[Field], points: usize) -> Result<Self> {
+        let room = |&field: &Field| {
+            Ok((field, Numbers::to_overwrite(points * field.width(self.dimension))?))
+        };
+        let fields = fields.iter().map(room).collect::<Result<_>>()?;
+        Ok(Self { fields, status: pullback_cpu::zeros(points)?, ..self.clone() })
+    }
+
     /// A copy of what a file's manifest says of it.
     pub(crate) fn without_arrays(&self) -> Self {
         Self {
@@ -150,6 +195,11 @@ impl Layer {
         Status::ALL[usize::from(self.status[point])]
     }
 
+    /// Whether the metric of a blurred layer is swamped by its error at a point. It has a value still.
+    pub fn is_swamped_at(&self, point: usize) -> bool {
+        self.fields.get(&Field::MetricError).is_some_and(|errors| errors[point] > METRIC_TOLERANCE)
+    }
+
     /// The share of the points on the manifold that have a status.
     pub fn share(&self, status: Status) -> f64 {
         match status {
@@ -201,6 +251,7 @@ impl Layer {
                 Field::Norm | Field::Christoffel | Field::Ricci | Field::Riemann => {
                     format!("measure with {:?} among the fields", field.name())
                 }
+                Field::MetricError => "only a result with smoothing has it".into(),
                 _ => "measure with curvature on".into(),
             };
             Error::invalid(format!("the field {field} was not measured"), help)

@@ -33,6 +33,7 @@ pub struct Geometry {
     pub(crate) dtype: Precision,
     pub(crate) device: Option<String>,
     pub(crate) requested_scale: Option<Vec<f64>>,
+    pub(crate) smoothing: Option<Vec<f64>>,
     pub(crate) layers: Vec<Layer>,
 }
 
@@ -65,6 +66,17 @@ impl Geometry {
     /// Where the model ran: the name of a [`Device`](crate::Device), or `"cpu"` for our own kernels.
     pub fn device(&self) -> &str {
         self.device.as_deref().unwrap_or("cpu")
+    }
+
+    /// The width, along each coordinate, of the Gaussian that the layers were blurred with.
+    pub fn smoothing(&self) -> Option<&[f64]> {
+        self.smoothing.as_deref()
+    }
+
+    /// That width as in "0.1" or "0.1×0.025".
+    pub fn smoothing_in_words(&self) -> Option<String> {
+        let rounded = |width: &f64| format!("{width:.2e}").parse().unwrap_or(*width).to_string();
+        Some(layer::one_or_each(self.smoothing()?, rounded))
     }
 
     /// The layers, in network order.

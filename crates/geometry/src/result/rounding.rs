@@ -8,6 +8,8 @@ use crate::Result;
 const ERRORS: f64 = 4.0;
 /// The relative error of a layer's derivatives, in units of the last place.
 const NOISE: f64 = 64.0;
+/// The least relative error of derivatives that come from a filter.
+const FILTERED: f64 = 1e-7;
 
 impl Geometry {
     /// The relative difference between two values of a field that rounding can explain. Weights
@@ -24,17 +26,19 @@ impl Geometry {
         indices: &[usize],
         points: &[usize],
     ) -> Result<Vec<f64>> {
-        let (k, relative) = (layer.dimension, NOISE * self.dtype.epsilon());
+        let floor = if self.smoothing.is_some() { FILTERED } else { 0.0 };
+        let (k, relative) = (layer.dimension, floor.max(NOISE * self.dtype.epsilon()));
         let stretch = |i: usize, power: f64| (Field::Stretches, vec![i], power);
         let tangents = || indices.iter().map(|&i| (Field::Metric, vec![i, i], 0.5));
         let curved = || tangents().chain([(Field::CurvatureError, Vec::new(), 1.0)]).collect();
         // Second derivatives are judged against a feature a tenth of the manifold wide.
         let width = self.manifold.coordinates.iter().map(|c| c.length()).fold(0.0, f64::max);
         let bending = 10.0 * relative / width;
-        let errors = if layer.scale.is_some() { 1.0 } else { ERRORS };
+        let errors = if layer.scale.is_some() || self.smoothing.is_some() { 1.0 } else { ERRORS };
         let (factor, terms): (f64, Vec<_>) = match field {
             Field::Trace
             | Field::CurvatureError
+            | Field::MetricError
             | Field::Norm
             | Field::Prediction
             | Field::Confidence => (0.0, Vec::new()),

@@ -14,6 +14,8 @@ pub struct Summary {
     pub area_interval: Option<(f64, f64)>,
     /// The smallest and the largest stretch anywhere.
     pub stretch: (f64, f64),
+    /// With smoothing: the mean of [`Field::MetricError`] over the layer's area.
+    pub metric_error: Option<f64>,
     /// ∫K dA, for a surface.
     pub total_curvature: Option<f64>,
     /// Its 95% interval, for a fit.
@@ -60,8 +62,14 @@ impl Geometry {
             |&(volume, &status): &(f64, &u8)| volume.is_nan() && status == Status::Rounding as u8;
         let lost = volumes().zip(&layer.status).filter(is_lost).count() as f64;
         let is_whole = !jumps && lost <= SLIVER * layer.points_inside() as f64;
+        let area = integral(&mut volumes());
+        let metric_error = layer.fields.get(&Field::MetricError).and_then(|errors| {
+            let total = integral(&mut volumes().zip(errors.iter()).map(|(area, x)| area * x))?;
+            Some(if total == 0.0 { 0.0 } else { total / area? })
+        });
         Summary {
-            area: integral(&mut volumes()).filter(|_| is_whole),
+            area: area.filter(|_| is_whole),
+            metric_error,
             stretch: stretches.iter().fold((f64::NAN, f64::NAN), |(low, high), &stretch| {
                 (low.min(stretch), high.max(stretch))
             }),

@@ -10,17 +10,18 @@ impl Display for Geometry {
     fn fmt(&self, out: &mut Formatter) -> std::fmt::Result {
         writeln!(out, "{}\n", self.heading())?;
         let size = self.manifold.name_of_size();
-        let header = ["layer", "units", size, "stretch", "∫K dA", "Gauss–Bonnet", "marked", "grid"];
+        let header =
+            ["layer", "units", size, "error", "stretch", "∫K dA", "Gauss–Bonnet", "marked", "grid"];
         let rows: Vec<_> = self.layers.iter().map(|layer| self.row(layer)).collect();
         let used: Vec<_> = (0..header.len())
             .filter(|&column| rows.iter().any(|row| row[column].is_some()))
             .collect();
-        let line = |cells: [Option<String>; 8]| {
+        let line = |cells: [Option<String>; 9]| {
             Vec::from_iter(used.iter().map(|&n| cells[n].clone().unwrap_or("–".into())))
         };
         let header = header.map(|name| Some(name.into()));
         let lines: Vec<_> = std::iter::once(header).chain(rows).map(line).collect();
-        writeln!(out, "{}", columns(&lines, |column| (1..7).contains(&used[column])))?;
+        writeln!(out, "{}", columns(&lines, |column| (1..8).contains(&used[column])))?;
 
         let notes = self.notes();
         if !notes.is_empty() {
@@ -31,8 +32,14 @@ impl Display for Geometry {
 }
 
 impl Geometry {
-    /// The model, the manifold and the points in one line.
+    /// All that was measured, in one line.
     pub(crate) fn heading(&self) -> String {
+        self.subject()
+            + &self.smoothing_in_words().map_or(String::new(), |x| format!(", smoothing {x}"))
+    }
+
+    /// The model, the manifold and the points.
+    pub(crate) fn subject(&self) -> String {
         let points = match self.sampling.grid() {
             Some(grid) => {
                 format!("grid {}", grid.iter().map(usize::to_string).collect::<Vec<_>>().join("×"))
@@ -44,21 +51,19 @@ impl Geometry {
         format!("{model}{}, {points}, {}", printable(&self.manifold.name), self.dtype.name())
     }
 
-    fn row(&self, layer: &Layer) -> [Option<String>; 8] {
+    fn row(&self, layer: &Layer) -> [Option<String>; 9] {
         let summary = self.summary(layer);
         [
             Some(layer.name.clone()),
             Some(layer.units.to_string()),
             summary.area.map(|area| within(area, summary.area_interval)),
+            summary.metric_error.map(percent),
             Some(format!("{} to {}", number(summary.stretch.0), number(summary.stretch.1))),
             summary.total_curvature.map(|total| within(total, summary.total_curvature_interval)),
             // In a fit it holds the noise of ∫K dA, and so says nothing of the grid.
             summary.gauss_bonnet_residual.filter(|_| layer.intervals.is_empty()).map(number),
             Some(percent(summary.marked)),
-            layer.resolution.as_ref().map(|grid| match grid.advice() {
-                Some(advice) if !grid.out_of_reach => format!("too coarse: {advice}"),
-                advice => advice.unwrap_or("resolved".into()),
-            }),
+            layer.verdict(),
         ]
     }
 
@@ -115,6 +120,16 @@ impl Geometry {
             }
         }
         notes
+    }
+}
+
+impl Layer {
+    /// What a table says of its grid.
+    pub(crate) fn verdict(&self) -> Option<String> {
+        self.resolution.as_ref().map(|grid| match grid.advice() {
+            Some(advice) if !grid.out_of_reach => format!("too coarse: {advice}"),
+            advice => advice.unwrap_or("resolved".into()),
+        })
     }
 }
 

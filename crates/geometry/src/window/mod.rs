@@ -90,7 +90,7 @@ fn advise(
     }
     let refinement = (excess.powf(1.0 / ORDER).ceil().min(8.0) as usize).next_power_of_two();
     let finer = surface.layer.shape.iter().map(|cells| cells * refinement).collect();
-    Ok(Resolution { try_grid: Some(finer), try_scale: Some(times(1.0)), out_of_reach: false })
+    Ok(Resolution { try_grid: Some(finer), try_scale: Some(times(1.0)), ..Resolution::default() })
 }
 
 /// Sets every field that follows from K.

@@ -46,7 +46,7 @@ class Controls {
         setter("layer"),
       ),
       this.slider(
-        "Result",
+        isOverScales ? "Smoothing" : "Result",
         () => [state.result, results.length, current().label],
         setter("result"),
       ),

@@ -3,6 +3,11 @@
 
 const report = JSON.parse(document.getElementById("data").textContent);
 
+/** Whether the results are one model at several scales. */
+const isOverScales =
+  report.results.length > 1 &&
+  report.results.every(({ label, smoothing }) => label === `σ = ${smoothing}`);
+
 const EXPONENT_BIAS = 330;
 const MISSING_CODE = -(2 ** 31);
 

@@ -14,7 +14,7 @@ const state = {
   axes: [...allAxes.filter(hasExtent), ...allAxes.filter((d) => !hasExtent(d))].slice(0, 2),
   /** The cursor, which also gives the slice. */
   place: allAxes.map(() => (first.isSimplex ? 1 / (allAxes.length + 1) : 0.5)),
-  range: report.results.length > 1 ? "layer" : "own",
+  range: report.results.length > 1 && !isOverScales ? "layer" : "own",
   ellipses: false,
   ofLayer: false,
 };

@@ -16,6 +16,12 @@ function notesOn(view, withEllipses) {
     layer.scale && [...new Set(layer.scale.map((width) => formatNumber(width, 2)))].join(" × ");
   const isPointwiseWithKinks = field.isAveraged && layer.isKinked && !layer.scale && !entry.isBlank;
   const fraction = fractionOn(scale.colors);
+  const doubt = view.result.smoothing
+    ? ["Pale points are swamped:", "the error of their lengths passes a fifth."]
+    : [
+        "Pale points are within noise:",
+        "their 95% interval includes zero or has no end, or the whole layer is in doubt.",
+      ];
   return [
     layer.advice &&
       note(
@@ -25,13 +31,14 @@ function notesOn(view, withEllipses) {
       ),
     ...marks,
     view.section.axes.length === 2
-      ? view.isDoubtful &&
-        note(
-          "li.doubtful",
-          "Pale points are within noise:",
-          "their 95% interval includes zero or has no end, or the whole layer is in doubt.",
-        )
+      ? view.isDoubtful && note("li.doubtful", ...doubt)
       : view.interval && note("li", "The band", "is the 95% interval."),
+    view.result.smoothing &&
+      note(
+        "li",
+        `Smoothing ${view.result.smoothing}.`,
+        "This is the geometry of the layer after a Gaussian blur of that width over the manifold.",
+      ),
     field.isAveraged &&
       widths &&
       note(

@@ -13,9 +13,10 @@ import pullback as pb
 
 
 def seconds(job: Callable[[], Any]) -> float:
-    start = time.perf_counter()
+    """CPU time, summed over threads."""
+    start = time.process_time()
     job()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def show(name: str, plain: float, smoothed: float) -> None:
@@ -27,15 +28,19 @@ def function(units: int, manifold: pb.Manifold, smoothing: float, grid: int) -> 
 
     def slow(x: Any) -> Any:
         """It keeps a core busy until a millisecond has passed for each point."""
-        end, values = time.perf_counter() + 1e-3 * len(x), np.tanh(x @ weights)
-        while time.perf_counter() < end:
+        end, values = time.process_time() + 1e-3 * len(x), np.tanh(x @ weights)
+        while time.process_time() < end:
             pass
         return values
 
     points = pb.measure(None, manifold, grid=grid).points.reshape(-1, manifold.dimension)
     plain = seconds(lambda: [slow(manifold.embed(x)) for x in np.array_split(points, 32)])
     ours = seconds(lambda: pb.measure(slow, manifold, smoothing=smoothing, grid=grid))
-    show(f"A function of 1 ms, {units} units, {len(points):,} points", plain, ours)
+    show(
+        f"A function of 1 ms, {units} units, {len(points):,} points, {manifold._native.name}",
+        plain,
+        ours,
+    )
 
 
 def resnet(grid: int) -> None:
@@ -53,8 +58,9 @@ def resnet(grid: int) -> None:
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(1)
     print("| Model | Forward passes | With smoothing | Ratio |\n|---|---|---|---|")
     function(64, pb.manifolds.circle(), 0.1, 512)
     function(512, pb.manifolds.torus(), 0.4, 64)
     function(512, pb.manifolds.plane(), 0.125, 64)
-    resnet(720)
+    resnet(360)

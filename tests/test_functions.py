@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import EXAMPLE, ROOT, assert_same_geometry, command
+from sketch import Function
 from torch import nn
 
 import pullback as pb
@@ -134,14 +135,20 @@ def test_a_module_that_cannot_be_converted_is_run_as_it_is():
     assert "smoothing" not in refusal.value.help
 
 
-def test_a_module_of_large_pictures_is_spared_its_export():
-    module = nn.Sequential(nn.AvgPool2d(48), nn.Flatten(), nn.Tanh())
+@pytest.mark.parametrize(
+    ("change", "is_batched"),
+    [(lambda x: x, True), (lambda x: x if x.max() < 99 else -x, False), (lambda x: x[:1], False)],
+)
+def test_a_module_of_large_pictures_is_spared_its_export(change, is_batched):
+    sizes = []
+    last = Function(counted(change, sizes))
+    module = nn.Sequential(nn.AvgPool2d(48), nn.Flatten(), nn.Tanh(), last)
     picture = np.random.default_rng(0).uniform(size=(3, 96, 96))
     light = pb.manifolds.image(picture, brightness=(0.5, 2))
     ours = pb.measure(module, light, smoothing=0.2, grid=20, layers="output")
     function = lambda x: np.tanh(x.reshape(-1, 3, 2, 48, 2, 48).mean(axis=(3, 5)))  # noqa: E731
     assert_same_geometry(ours, pb.measure(function, light, smoothing=0.2, grid=20), 1e-6)
-    assert "unconverted" in ours.device
+    assert "unconverted" in ours.device and (max(sizes) > 2) == is_batched
 
 
 def test_the_command_blurs_and_draws_scales(tmp_path):

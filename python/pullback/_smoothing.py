@@ -74,9 +74,9 @@ def unconverted(
 
 
 def _is_quicker_unconverted(manifold: Manifold, settings: dict[str, Any]) -> bool:
-    """Whether the inputs are pictures so large that PyTorch is at full speed on one at a time.
+    """Whether the inputs are pictures so large that an export would take longer than it saves.
 
-    An export would then only add its own time, unless a type or the Fisher metric needs the graph.
+    A type of the user's choice, and the Fisher metric, need the graph all the same.
     """
     is_large = len(manifold.shape) >= 3 and math.prod(manifold.shape) >= _LARGE_PICTURE
     return is_large and settings["dtype"] is None and settings["ambient"] == "euclidean"

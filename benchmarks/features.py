@@ -12,12 +12,13 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from contenders import export_onnx
+from neighbours import NEIGHBOURS
+from questions import ASKED, LARGE, QUESTIONS, SMALL, TORUS, Ways, write_manifolds
 from timing import alone, median_seconds
 from workloads import WORKLOADS
 
@@ -26,14 +27,8 @@ import pullback as pb
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from neurons import BOX, calcium, foraging
 
-Job = Callable[[], Any]
-TORUS, ROOT = pb.manifolds.torus(), Path(__file__).resolve().parents[1]
-
-
-class Ways(NamedTuple):
-    python: Job
-    command: list[Any] | None = None
-    peer: tuple[str, Job] | None = None
+ROOT = Path(__file__).resolve().parents[1]
+IN_PYTHON_ALONE = {"gaps", "activations", "reweigh", "depth", "test"}
 
 
 def load(file: Path, _: int) -> Ways:
@@ -122,7 +117,7 @@ def gaps(file: Path, _: int) -> Ways:
 
 FEATURES = {
     "load": load, "measure": measure, "save": save, "open": open_result, "draw": draw,
-    "geodesic": geodesic, "fit": fit, "gaps": gaps,
+    "geodesic": geodesic, "fit": fit, "gaps": gaps, **QUESTIONS,
 }  # fmt: skip
 RECORDINGS = [(100, 2000), (250, 50_000), (1000, 12_500), (1000, 50_000)]
 CASES = [
@@ -136,12 +131,17 @@ CASES = [
     ("geodesic", "deep.onnx", 0),
     *(("fit", f"{units}x{trials}.npz", 64) for units, trials in RECORDINGS),
     *(("gaps", f"{name}.npz", 0) for name in ("calcium", "spikes")),
+    *ASKED,
 ]
 
 
 def make_files(folder: Path, jobs: list[str]) -> None:
-    make_recordings(folder)
-    if set(jobs) <= {"fit", "gaps"}:
+    if {"fit", "gaps", "test"} & set(jobs):
+        make_recordings(folder)
+    for name in (SMALL, LARGE) if QUESTIONS.keys() & jobs else ():
+        export_onnx(NEIGHBOURS[name](0), folder / f"{name}.onnx")
+        write_manifolds(folder / f"{name}.onnx")
+    if set(jobs) <= {"fit", "gaps", *QUESTIONS}:
         return
     for name in ("tiny", "wide", "deep", "deep32", "resnet"):
         export_onnx(WORKLOADS[name](0), folder / f"{name}.onnx")
@@ -182,7 +182,7 @@ def build() -> dict[str, str]:
 def row(programs: dict[str, str], job: str, file: Path, grid: int) -> str:
     ways = FEATURES[job](file, grid)
     times = [("python", median_seconds(ways.python))]
-    if job != "gaps":
+    if job not in IN_PYTHON_ALONE:
         times.append(("rust", float(output_of(programs["features"], job, file, grid))))
     if ways.command:
         command = [programs["pullback"], *ways.command]
@@ -190,7 +190,7 @@ def row(programs: dict[str, str], job: str, file: Path, grid: int) -> str:
     if ways.peer:
         times.append((ways.peer[0], median_seconds(ways.peer[1])))
     columns = "  ".join(f"{name} {1000 * seconds:9.3f} ms" for name, seconds in times)
-    return f"{job:8} {file.name:15} {grid or '':>4}  {columns}"
+    return f"{job:11} {file.name:16} {grid or '':>6}  {columns}"
 
 
 if __name__ == "__main__":

@@ -5,10 +5,10 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::Instant;
 
-use pullback::ndarray::{ArrayD, array};
+use pullback::ndarray::{Array2, ArrayD, array};
 use pullback::{
-    Columns, Draw, FitOptions, Geometry, Manifold, Model, Recording, Representation, Result,
-    Settings, Workers, fit, measure,
+    Ambient, Columns, Draw, FitOptions, Geometry, Manifold, Model, Recording, Representation,
+    Result, Settings, Workers, fit, jets, measure, survey,
 };
 
 fn median_seconds<T, E>(mut job: impl FnMut() -> std::result::Result<T, E>) -> Result<f64>
@@ -27,6 +27,7 @@ where
 
 fn time(job: &str, file: &Path, grid: usize) -> Result<f64> {
     let (torus, settings) = (Manifold::torus(), Settings::on_grid(grid));
+    let beside = || Manifold::load(file.with_extension(format!("{job}.toml")));
     match job {
         "load" => median_seconds(|| {
             let model = Model::load(file)?;
@@ -37,6 +38,28 @@ fn time(job: &str, file: &Path, grid: usize) -> Result<f64> {
         "measure" => {
             let model = Model::load(file)?;
             median_seconds(|| measure(Some(&model), &torus, &settings))
+        }
+        "simplex" | "spline" | "inner" => {
+            let vary = (job == "inner").then_some("hidden0");
+            let (model, manifold) = (Model::load(file)?.with_inputs(vary, Vec::new())?, beside()?);
+            median_seconds(|| measure(Some(&model), &manifold, &settings))
+        }
+        "classes" => {
+            let (model, layers) = (Model::load(file)?, Some(vec!["output".into()]));
+            let settings = Settings { layers, ambient: Ambient::Fisher, ..settings };
+            median_seconds(|| measure(Some(&model), &torus, &settings))
+        }
+        "survey" => {
+            let curves = (0..grid).map(|_| beside()).collect::<std::result::Result<Vec<_>, _>>()?;
+            let (model, settings) = (Model::load(file)?, Settings::on_grid(64));
+            median_seconds(|| survey(Some(&model), &curves, &settings, &mut Workers::default()))
+        }
+        "jets" => {
+            let (model, layers) = (Model::load(file)?, ["hidden0".into(), "output".into()]);
+            median_seconds(|| {
+                let points = Array2::from_elem((grid, 2), 0.5);
+                jets(Some(&model), &torus, points, &layers, 1, None, &mut Workers::default())
+            })
         }
         "save" => {
             let geometry = Geometry::load(file)?;

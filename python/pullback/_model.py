@@ -168,4 +168,4 @@ def load_model(path: "PathLike | onnx.ModelProto") -> Model:
         return Model(
             _native.Model.from_bytes(proto.graph.name or "model", proto.SerializeToString())
         )
-    return Model(_native.Model.load(_arguments.path(path), None))
+    return Model(_native.Model.load(_arguments.path(path)))

@@ -53,7 +53,7 @@ pub trait Evaluate {
 impl Evaluate for Graph {
     fn jets(&self, inputs: &[f64], node: NodeId, streams: Streams) -> Result<Vec<f64>> {
         let points = inputs.len() / self[Self::INPUT].size().max(1);
-        Program::new(self, &[node], streams, points)?.collect(inputs, self[node].size())
+        Program::once(self, &[node], streams, points)?.collect(inputs, self[node].size())
     }
 
     fn evaluate(&self, inputs: &[f64], node: NodeId, precision: Precision) -> Result<Vec<f64>> {
@@ -77,12 +77,6 @@ impl Evaluate for Graph {
         if self[id].varies {
             return Err(Error::NotConstant("a constant"));
         }
-        if let Some(tensor) = self.stored_value(id) {
-            return Ok(tensor);
-        }
-        let mut alone = Self::new(&[1])?;
-        let node = alone.append_with(self, &[], &[id])?[0];
-        let values = Program::for_constant(&alone, node)?.collect(&[0.0], self[id].size())?;
-        Tensor::new(self.shape(id), values)
+        self.stored_value(id).map_or_else(|| Program::constant(self, id), Ok)
     }
 }

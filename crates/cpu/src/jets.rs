@@ -1,6 +1,6 @@
 //! A layer's jets for one block of points, and their reduction to inner products.
 
-use crate::kernels::{Arena, Buffer, LINE_BYTES, Place};
+use crate::kernels::{Arena, Buffer, LINE_BYTES, Place, clear};
 use crate::plan::Stored;
 use crate::{Lanes, Real, Span, apart};
 use pullback_graph::{Precision, Result, Streams, pair_index};
@@ -33,7 +33,7 @@ impl<'a> Jets<'a> {
         let padding = len..len.next_multiple_of(LINE_BYTES / size_of::<T>());
         for stream in (0..self.streams.count()).filter(|_| !padding.is_empty()) {
             let cells = &place.cells::<T>(self.arena)[stream * place.stride..];
-            cells[padding.clone()].iter().for_each(|cell| cell.set(T::default()));
+            clear(&cells[padding.clone()]);
         }
     }
 
@@ -60,6 +60,28 @@ impl<'a> Jets<'a> {
         match self.precision() {
             Precision::Float32 => place.cells::<f32>(self.arena)[at].get().into(),
             Precision::Float64 => place.cells::<f64>(self.arena)[at].get(),
+        }
+    }
+
+    /// Widens a range (least, greatest) for each of the first points, to hold a function of all its
+    /// values that are not NaN.
+    #[inline(always)]
+    pub fn widen(&self, ranges: &mut [(f64, f64)], of: impl Fn(f64) -> f64) {
+        match self.precision() {
+            Precision::Float32 => self.typed_widen::<f32>(ranges, of),
+            Precision::Float64 => self.typed_widen::<f64>(ranges, of),
+        }
+    }
+
+    #[inline(always)]
+    fn typed_widen<T: Real>(&self, ranges: &mut [(f64, f64)], of: impl Fn(f64) -> f64) {
+        let values = &self.stored.place.cells::<T>(self.arena)[..self.units() * self.block];
+        for unit in values.chunks_exact(self.block) {
+            for (value, (low, high)) in unit.iter().zip(&mut *ranges) {
+                let x = of(value.get().to_f64());
+                (*low, *high) =
+                    (if x < *low { x } else { *low }, if x > *high { x } else { *high });
+            }
         }
     }
 
@@ -125,10 +147,9 @@ impl HeldJets {
     ) -> Result<Self> {
         let block = points.max(1).next_multiple_of(LINE_BYTES / size_of::<f64>());
         let place = Place { line: 0, stride: units * block };
-        let memory = Buffer::filled(streams.count() * place.stride, |cells| {
-            for (row, cells) in cells.chunks(block).enumerate() {
-                (0..points)
-                    .for_each(|point| cells[point].set(number(row / units, row % units, point)));
+        let memory = Buffer::filled(streams.count() * place.stride, |numbers| {
+            for (row, to) in numbers.chunks_mut(block).enumerate() {
+                (0..points).for_each(|point| to[point] = number(row / units, row % units, point));
             }
         })?;
         let stored = Stored { place, units, precision: Precision::Float64, noise: f64::EPSILON };

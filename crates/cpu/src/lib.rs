@@ -25,5 +25,5 @@ pub use evaluate::Evaluate;
 pub use fearless_simd::Simd;
 pub use jets::{Group, HeldJets, Jets};
 pub use kernels::{InstructionSet, Lanes, Real, Span, Vector, Zeroable, reverse, zeros};
-pub use plan::Program;
+pub use plan::{Program, Usage};
 pub use workspace::Workspace;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::kernels::Buffer;
+use crate::kernels::{Buffer, Kernel};
 use crate::plan::Step;
 use crate::{Jets, Program};
 use pullback_graph::Result;
@@ -78,6 +78,7 @@ impl<'p> Workspace<'p> {
                     kernel.run(arena);
                     self.seed.inspect(|&seed| jitter.run(arena, seed));
                 }
+                Step::Clear(clear) => clear.run(arena),
                 Step::Tap(tap, stored) => {
                     return Some((*tap, Jets::new(arena, *stored, streams, block)));
                 }

@@ -7,7 +7,7 @@ use pullback_geometry::{Coordinate, Error, Result, ensure};
 
 use crate::columns::{Columns, folded};
 
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b' '];
+const DELIMITERS: [u8; 4] = *b",;\t ";
 /// The header must be among the first rows.
 const TITLE_ROWS: usize = 20;
 const MISSING: [&str; 9] = ["", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-"];

@@ -129,14 +129,9 @@ impl Pipeline {
             is_raw: true,
             has_norm: false,
         };
-        Ok(Compiled::precise_enough(
-            model,
-            manifold,
-            &request,
-            None,
-            &mut Workers::interruptible(),
-        )?
-        .pipeline)
+        // The model keeps this program, so the caller's own finds the weights packed.
+        let compiled = Compiled::get(model, manifold, request, &mut Workers::interruptible())?;
+        Ok(compiled.pipeline.clone())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use pullback_cpu::Program;
 use pullback_graph::{Graph, NodeId, Op, Precision};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -78,7 +79,7 @@ fn packed_bytes(graph: &Graph, taps: &[NodeId]) -> f64 {
     const WHILE_COMPUTED: f64 = 24.0;
     // For each source, the bytes that are read of it and the most that can be, since all the
     // steps of a recurrent layer share one copy.
-    let (mut sources, mut passing) = (HashMap::<NodeId, [f64; 2]>::new(), 0.0_f64);
+    let (mut sources, mut passing) = (HashMap::<(NodeId, bool), [f64; 2]>::new(), 0.0_f64);
     for node in graph.ancestors(taps).into_iter().map(|id| &graph[id]).filter(|node| node.varies) {
         for &operand in node.operands.iter().filter(|&&operand| !graph[operand].varies) {
             let mut source = operand;
@@ -87,19 +88,25 @@ fn packed_bytes(graph: &Graph, taps: &[NodeId]) -> f64 {
             {
                 source = graph[source].operands[0];
             }
-            if !matches!(graph[source].op, Op::Constant(_)) {
+            let is_stored = matches!(graph[source].op, Op::Constant(_));
+            if !is_stored {
                 passing = passing.max(WHILE_COMPUTED * graph[source].size() as f64);
             }
             // Winograd's method makes 36 numbers of a filter's 9.
             let is_spread = matches!(node.op, Op::Conv(_)) && graph.shape(operand)[2..] == [3, 3];
             let each = if node.precision == Precision::Float32 { 4.0 } else { 8.0 };
             let each = if is_spread { 4.0 * each } else { each };
-            let [read, most] = sources.entry(source).or_default();
+            let is_matrix = is_stored && node.op == Op::MatMul && operand == node.operands[1];
+            let [read, most] = sources.entry((source, is_matrix)).or_default();
             *read += each * graph[operand].size() as f64;
             *most = most.max(each * graph[source].size().max(graph[operand].size()) as f64);
         }
     }
-    sources.values().map(|[read, most]| read.min(*most)).sum::<f64>() + passing
+    let [others, matrices] = [false, true].map(|is_matrix| {
+        let own = sources.iter().filter(|(source, _)| source.1 == is_matrix);
+        own.map(|(_, [read, most])| read.min(*most)).sum::<f64>()
+    });
+    matrices.min(Program::MOST_PACKED_BYTES as f64) + others + passing
 }
 
 #[test]

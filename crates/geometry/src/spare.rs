@@ -14,21 +14,12 @@ const WORTH_CUTTING: f64 = 0.2;
 /// The points that are tried for one at which the model does not fail.
 const TRIES: usize = 4;
 
-/// A graph that does far less work for the same taps.
-pub(crate) struct Spared {
-    pub graph: Graph,
-    pub taps: Vec<NodeId>,
-    /// The program that found its constants, whose packed weights can serve again.
-    pub program: Option<Program>,
-}
-
-/// Cuts down a graph of the coordinates, if that pays. `earlier` may have its weights packed.
+/// A graph of the coordinates that does far less work for the same taps, if there is one.
 pub(crate) fn spared(
     graph: &Graph,
     taps: &[NodeId],
     coordinates: &[Coordinate],
-    earlier: Option<&Program>,
-) -> Result<Option<Spared>> {
+) -> Result<Option<(Graph, Vec<NodeId>)>> {
     let work = graph.multiply_adds(taps);
     if work < WORTH_A_LOOK {
         return Ok(None);
@@ -39,10 +30,9 @@ pub(crate) fn spared(
     }
     let fixed = sparing.partly_fixed();
     if fixed.is_empty() {
-        let (graph, taps) = sparing.apply(Vec::new())?;
-        return Ok(Some(Spared { graph, taps, program: None }));
+        return Ok(Some(sparing.apply(Vec::new())?));
     }
-    let program = Program::after(earlier, graph, &fixed, Streams::VALUE, 1)?;
+    let program = Program::once(graph, &fixed, Streams::VALUE, 1)?;
     let bytes = fixed.iter().map(|&id| graph[id].size() * size_of::<f64>()).sum::<usize>();
     ensure_memory(
         (bytes + program.workspace_bytes()) as f64,
@@ -62,8 +52,7 @@ pub(crate) fn spared(
         if !values.iter().flatten().any(|value| value.is_nan()) {
             let tensors =
                 fixed.iter().zip(values).map(|(&id, values)| Tensor::new(graph.shape(id), values));
-            let (graph, taps) = sparing.apply(tensors.collect::<pullback_graph::Result<_>>()?)?;
-            return Ok(Some(Spared { graph, taps, program: Some(program) }));
+            return Ok(Some(sparing.apply(tensors.collect::<pullback_graph::Result<_>>()?)?));
         }
     }
     Ok(None)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, ensure_shape};
@@ -19,6 +20,7 @@ pub enum Precision {
 
 impl Precision {
     /// The gap between 1 and the next number.
+    #[inline]
     pub fn epsilon(self) -> f64 {
         match self {
             Self::Float32 => f32::EPSILON.into(),
@@ -35,6 +37,7 @@ impl Precision {
     }
 
     /// The smallest positive number that has all its digits.
+    #[inline]
     pub fn smallest_normal(self) -> f64 {
         match self {
             Self::Float32 => f32::MIN_POSITIVE.into(),
@@ -43,6 +46,7 @@ impl Precision {
     }
 
     /// The stored bits of the significand.
+    #[inline]
     pub const fn mantissa_bits(self) -> u32 {
         match self {
             Self::Float32 => f32::MANTISSA_DIGITS - 1,
@@ -71,22 +75,37 @@ impl std::str::FromStr for Precision {
 /// A tensor's elements in row-major order, in the type they came in. Clones share them.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Values {
+    /// Half precision.
+    Float16(Arc<Vec<f16>>),
+    /// The upper half of single precision.
+    Bfloat16(Arc<Vec<bf16>>),
     /// Single precision.
     Float32(Arc<Vec<f32>>),
     /// Double precision.
     Float64(Arc<Vec<f64>>),
 }
 
-impl From<Vec<f32>> for Values {
-    fn from(values: Vec<f32>) -> Self {
-        Self::Float32(Arc::new(values))
-    }
+macro_rules! values_from {
+    ($($variant:ident($type:ty)),*) => {$(
+        impl From<Vec<$type>> for Values {
+            fn from(values: Vec<$type>) -> Self {
+                Self::$variant(Arc::new(values))
+            }
+        }
+    )*};
 }
+values_from!(Float16(f16), Bfloat16(bf16), Float32(f32), Float64(f64));
 
-impl From<Vec<f64>> for Values {
-    fn from(values: Vec<f64>) -> Self {
-        Self::Float64(Arc::new(values))
-    }
+/// Evaluates an expression with a tensor's elements, whatever their type.
+macro_rules! with_elements {
+    ($tensor:expr, $elements:ident => $body:expr) => {
+        match &$tensor.values {
+            Values::Float16($elements) => $body,
+            Values::Bfloat16($elements) => $body,
+            Values::Float32($elements) => $body,
+            Values::Float64($elements) => $body,
+        }
+    };
 }
 
 /// A constant, such as a weight matrix.
@@ -132,20 +151,28 @@ impl Tensor {
         &self.values
     }
 
-    /// The type of the elements.
+    /// The narrowest type to compute in that holds the elements.
     pub fn precision(&self) -> Precision {
         match self.values {
-            Values::Float32(_) => Precision::Float32,
             Values::Float64(_) => Precision::Float64,
+            _ => Precision::Float32,
         }
     }
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        match &self.values {
-            Values::Float32(values) => values.len(),
-            Values::Float64(values) => values.len(),
-        }
+        with_elements!(self, elements => elements.len())
+    }
+
+    /// The memory that the elements take.
+    pub fn bytes(&self) -> usize {
+        with_elements!(self, elements => size_of_val(elements.as_slice()))
+    }
+
+    /// Whether the two are clones of one tensor, which is found without reading their elements.
+    pub fn shares_elements(&self, other: &Self) -> bool {
+        let address = |x: &Self| with_elements!(x, elements => Arc::as_ptr(elements).addr());
+        address(self) == address(other)
     }
 
     /// Whether some axis has length zero.
@@ -154,9 +181,11 @@ impl Tensor {
     }
 
     /// The element at a row-major index below [`len`](Self::len).
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> f64 {
         match &self.values {
+            Values::Float16(values) => widened(values[index]),
+            Values::Bfloat16(values) => values[index].to_f32().into(),
             Values::Float32(values) => values[index].into(),
             Values::Float64(values) => values[index],
         }
@@ -166,4 +195,10 @@ impl Tensor {
     pub fn to_vec(&self) -> Vec<f64> {
         (0..self.len()).map(|index| self.get(index)).collect()
     }
+}
+
+/// This asks the processor what it can do, which must not bloat every loop over a tensor.
+#[inline(never)]
+fn widened(x: f16) -> f64 {
+    x.to_f32().into()
 }

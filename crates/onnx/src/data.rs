@@ -55,7 +55,9 @@ pub(crate) fn decode(proto: &TensorProto, files: &mut DataFiles) -> Result<Tenso
     let shape = shape.ok_or_else(|| corrupt("has an axis of negative length"))?;
     let size = shape.iter().try_fold(width(data_type), |size, &axis| size.checked_mul(axis));
     let size = size.ok_or_else(|| corrupt("is absurdly large"))?;
-    let values = if proto.data_location == EXTERNAL {
+    let values = if let Some(given) = files.given.get(&proto.name) {
+        given.values().clone()
+    } else if proto.data_location == EXTERNAL {
         from_bytes(data_type, &files.read(proto, size)?)
     } else if proto.raw_data.is_empty() {
         from_fields(data_type, proto)
@@ -67,7 +69,7 @@ pub(crate) fn decode(proto: &TensorProto, files: &mut DataFiles) -> Result<Tenso
     Tensor::new(&shape, values).map_err(|cause| corrupt(&format!("is malformed: {cause}")))
 }
 
-/// Writes a constant so that [`decode`] gives it back. Real numbers keep their own precision.
+/// Writes a constant so that [`decode`] gives it back. Real numbers keep their own [`Tensor::precision`].
 pub(crate) fn encode(name: &str, tensor: &Tensor, data_type: Option<DataType>) -> TensorProto {
     let (data_type, bytes): (_, Vec<u8>) = match (data_type, tensor.values()) {
         (Some(whole), _) if Kind::of(data_type) != Kind::Real => {
@@ -77,11 +79,12 @@ pub(crate) fn encode(name: &str, tensor: &Tensor, data_type: Option<DataType>) -
             let low = |index| bytes(index).into_iter().take(width(whole));
             (whole, (0..tensor.len()).flat_map(low).collect())
         }
-        (_, Values::Float32(values)) => {
-            (DataType::Float, values.iter().flat_map(|value| value.to_le_bytes()).collect())
-        }
         (_, Values::Float64(values)) => {
             (DataType::Double, values.iter().flat_map(|value| value.to_le_bytes()).collect())
+        }
+        _ => {
+            let single = |index| (tensor.get(index) as f32).to_le_bytes();
+            (DataType::Float, (0..tensor.len()).flat_map(single).collect())
         }
     };
     TensorProto {
@@ -105,10 +108,11 @@ pub(crate) fn width(data_type: DataType) -> usize {
 }
 
 /// The bytes in one element once it is decoded.
-pub(crate) fn decoded_width(data_type: Option<DataType>) -> usize {
+fn decoded_width(data_type: Option<DataType>) -> usize {
     use DataType::*;
     match data_type {
         None => 0,
+        Some(Float16 | Bfloat16) => 2,
         Some(Double | Int32 | Uint32 | Int64 | Uint64) => 8,
         Some(_) => 4,
     }
@@ -141,8 +145,8 @@ fn from_bytes(data_type: DataType, bytes: &[u8]) -> Values {
     match data_type {
         DataType::Float => read!(f32, f32::from),
         DataType::Double => read!(f64, f64::from),
-        DataType::Float16 => read!(f16, f32::from),
-        DataType::Bfloat16 => read!(bf16, f32::from),
+        DataType::Float16 => read!(f16, f16::from),
+        DataType::Bfloat16 => read!(bf16, bf16::from),
         DataType::Bool => read!(u8, |byte| f32::from(byte != 0)),
         DataType::Uint8 => read!(u8, f32::from),
         DataType::Int8 => read!(i8, f32::from),

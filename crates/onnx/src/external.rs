@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
 
+use pullback_graph::Tensor;
+
 use crate::proto::{TensorProto, entry};
 use crate::{Error, Result};
 
@@ -18,9 +20,15 @@ type Cause = Box<dyn std::error::Error>;
 pub(crate) struct DataFiles {
     folder: Option<PathBuf>,
     bytes_read: HashMap<PathBuf, u64>,
+    /// The weights that are in memory already, by their names.
+    pub given: HashMap<String, Tensor>,
 }
 
 impl DataFiles {
+    pub fn in_memory(given: HashMap<String, Tensor>) -> Self {
+        Self { given, ..Self::default() }
+    }
+
     pub fn beside(model: &Path) -> Self {
         Self { folder: Some(Path::new(".").join(model).with_file_name("")), ..Self::default() }
     }

@@ -1,6 +1,6 @@
 //! A loaded model.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 use pullback_graph::{Network, Tensor};
 
-use crate::data::{Kind, bytes_to_decode, decoded_width};
+use crate::data::{Kind, bytes_to_decode};
 use crate::error::{demand, ensure};
 use crate::external::DataFiles;
 use crate::flatten::flatten;
@@ -52,13 +52,18 @@ impl OnnxModel {
 
     /// Reads a model that has no data files.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::decode(parse(Bytes::copy_from_slice(bytes))?, DataFiles::default())
+        Self::from_parts(bytes, HashMap::new())
+    }
+
+    /// Reads a model whose larger weights are given apart, by the names of their initializers.
+    pub fn from_parts(bytes: &[u8], weights: HashMap<String, Tensor>) -> Result<Self> {
+        Self::decode(parse(Bytes::copy_from_slice(bytes))?, DataFiles::in_memory(weights))
     }
 
     /// The memory that the weights take.
     pub fn weight_bytes(&self) -> f64 {
         let bytes = |slot: &Slot| match &slot.source {
-            Source::Constant(tensor) => tensor.len() * decoded_width(slot.data_type),
+            Source::Constant(tensor) => tensor.bytes(),
             _ => 0,
         };
         self.program.slots.iter().map(bytes).sum::<usize>() as f64

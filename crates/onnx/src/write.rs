@@ -1,9 +1,10 @@
 //! Writing a multi-layer perceptron as ONNX.
 
 use prost::Message;
-use pullback_graph::{Function, Precision, Tensor, Values};
+use pullback_graph::{Function, Precision, Tensor};
 
 use crate::Result;
+use crate::data::encode;
 use crate::error::refusal;
 use crate::proto::*;
 
@@ -27,7 +28,7 @@ pub fn write_perceptron(layers: &[(Tensor, Tensor)], activation: Function) -> Re
     let mut current = "input".to_owned();
     for (index, (weights, bias)) in layers.iter().enumerate() {
         let names = [format!("weights{index}"), format!("bias{index}")];
-        graph.initializer.extend([constant(&names[0], weights), constant(&names[1], bias)]);
+        graph.initializer.extend([encode(&names[0], weights, None), encode(&names[1], bias, None)]);
         let is_last = index + 1 == layers.len();
         let linear = if is_last { "logit".into() } else { format!("linear{index}") };
         graph.node.push(node("Gemm", &[&current, &names[0], &names[1]], &linear));
@@ -109,20 +110,6 @@ fn node(operator: &str, inputs: &[&str], output: &str) -> NodeProto {
         output: vec![output.into()],
         op_type: operator.into(),
         ..NodeProto::default()
-    }
-}
-
-fn constant(name: &str, tensor: &Tensor) -> TensorProto {
-    let bytes: Vec<u8> = match tensor.values() {
-        Values::Float32(values) => values.iter().flat_map(|value| value.to_le_bytes()).collect(),
-        Values::Float64(values) => values.iter().flat_map(|value| value.to_le_bytes()).collect(),
-    };
-    TensorProto {
-        name: name.into(),
-        dims: tensor.shape().iter().map(|&len| len as i64).collect(),
-        data_type: element_type(tensor.precision()),
-        raw_data: bytes.into(),
-        ..TensorProto::default()
     }
 }
 

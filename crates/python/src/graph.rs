@@ -52,11 +52,12 @@ impl Graph {
             return Err(PyIndexError::new_err("that node is no constant"));
         };
         Ok(match tensor.values() {
-            Values::Float32(values) => {
-                PyArray1::from_slice(py, values).reshape(tensor.shape())?.into_any()
-            }
             Values::Float64(values) => {
                 PyArray1::from_slice(py, values).reshape(tensor.shape())?.into_any()
+            }
+            _ => {
+                let singles = (0..tensor.len()).map(|index| tensor.get(index) as f32);
+                PyArray1::from_iter(py, singles).reshape(tensor.shape())?.into_any()
             }
         })
     }

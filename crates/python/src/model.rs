@@ -1,12 +1,15 @@
 //! Models.
 
+use std::convert::identity;
 use std::path::PathBuf;
 
+use half::{bf16, f16};
 use numpy::{Element, IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pullback::Precision;
-use pullback::engine::{Graph, Network, Tensor};
+use pullback::engine::{Graph, Network, Tensor, Values};
 use pullback::onnx::{OnnxModel, Selection};
 use pyo3::prelude::*;
+use pyo3::types::PyIterator;
 
 use crate::error::OrRaise;
 use crate::watch::{Run, snapshot};
@@ -18,35 +21,68 @@ pub fn precision(dtype: Option<&str>) -> PyResult<Option<Precision>> {
     dtype.map(str::parse).transpose().or_raise()
 }
 
-/// A weight, in the type that it is to keep.
+/// A weight, in the type that it is to keep. NumPy has no bfloat16, so halves come as their bits.
 #[derive(FromPyObject)]
 enum Weight<'py> {
     Single(PyReadonlyArrayDyn<'py, f32>),
     Double(PyReadonlyArrayDyn<'py, f64>),
+    Half { float16: PyReadonlyArrayDyn<'py, u16> },
+    Brain { bfloat16: PyReadonlyArrayDyn<'py, u16> },
 }
 
 impl Weight<'_> {
     fn tensor(&self) -> PyResult<Tensor> {
-        fn copy<T: Element + Copy>(array: &PyReadonlyArrayDyn<T>) -> Vec<T> {
-            array.as_array().iter().copied().collect()
-        }
         match self {
-            Self::Single(array) => Tensor::new(array.shape(), copy(array)),
-            Self::Double(array) => Tensor::new(array.shape(), copy(array)),
+            Self::Single(array) => copied(array, identity),
+            Self::Double(array) => copied(array, identity),
+            Self::Half { float16 } => copied(float16, f16::from_bits),
+            Self::Brain { bfloat16 } => copied(bfloat16, bf16::from_bits),
         }
-        .or_raise()
     }
+}
+
+fn copied<T: Element + Copy, U>(
+    array: &PyReadonlyArrayDyn<T>,
+    read: impl Fn(T) -> U,
+) -> PyResult<Tensor>
+where
+    Vec<U>: Into<Values>,
+{
+    let mut elements = Vec::new();
+    let refused = |_| pullback::engine::Error::OutOfMemory { bytes: array.len() * size_of::<U>() };
+    elements.try_reserve_exact(array.len()).map_err(refused).or_raise()?;
+    let array = array.as_array();
+    match array.as_slice() {
+        Some(all) => elements.extend(all.iter().map(|&x| read(x))),
+        None => elements.extend(array.iter().map(|&x| read(x))),
+    }
+    Tensor::new(array.shape(), elements).or_raise()
 }
 
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn load(py: Python, path: PathBuf, name: Option<String>) -> PyResult<Self> {
-        let model = py.detach(|| pullback::Model::load(path)).or_raise()?;
-        Ok(Self(match name {
-            Some(name) => model.named(name),
-            None => model,
-        }))
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| pullback::Model::load(path)).map(Self).or_raise()
+    }
+
+    /// A model whose larger weights come apart, one at a time, and take so many bytes in all.
+    #[staticmethod]
+    fn from_parts(
+        name: String,
+        onnx: &[u8],
+        weights: Bound<PyIterator>,
+        bytes: f64,
+    ) -> PyResult<Self> {
+        let (py, help) = (weights.py(), |_| "allow more memory".into());
+        pullback::ensure_memory(bytes, "this model", help).or_raise()?;
+        let weights = weights.map(|entry| {
+            let (name, weight): (String, Weight) = entry?.extract()?;
+            Ok((name, weight.tensor()?))
+        });
+        let weights = weights.collect::<PyResult<_>>()?;
+        let model = py.detach(|| OnnxModel::from_parts(onnx, weights)).or_raise()?;
+        Ok(Self(pullback::Model::from_onnx(name, model)))
     }
 
     #[staticmethod]

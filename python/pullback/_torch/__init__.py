@@ -9,7 +9,7 @@ import torch
 
 from pullback import _arguments, _native
 from pullback._arguments import Array
-from pullback._conversion import Conversion, as_weight, dotted, one_of_tied
+from pullback._conversion import Conversion, dotted, one_of_tied
 from pullback._errors import InputError, MissingPackageError
 from pullback._examples import NOTHING, Examples, stored
 from pullback._nested import arrays_of, mapped
@@ -19,7 +19,7 @@ from pullback._torch.export import export
 from pullback._torch.quiet import quiet
 from pullback._torch.taps import Survey, Tapped, converted
 from pullback._torch.varied import aim, find_layers
-from pullback._torch.weights import rewrites_weights, tensor_at
+from pullback._torch.weights import in_own_type, rewrites_weights, tensor_at
 
 _OLDEST_TORCH = "2.9"
 """Older exporters silently keep one side of a branch that depends on the input."""
@@ -76,13 +76,12 @@ def reweighed(model: _native.Model, conversion: Conversion, module: Any) -> _nat
     with quiet():
         tapped = Tapped(module, conversion.inputs)
         with tapped.running():
-            new = [
-                (
-                    name,
-                    as_weight(one_of_tied({dotted(x): tensor_at(tapped.module, x) for x in paths})),
-                )
-                for name, paths in conversion.weights.items()
-            ]
+            new = []
+            for name, paths in conversion.weights.items():
+                tied = {
+                    dotted(x): tapped.loans.original(tensor_at(tapped.module, x)) for x in paths
+                }
+                new.append((name, in_own_type(one_of_tied(tied))))
         model = model.with_weights(new)
         del new
         examples = stored(*conversion.examples) if conversion.examples else None

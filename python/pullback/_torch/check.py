@@ -141,10 +141,10 @@ def _check_half(ours: list[_Layer], tapped: Tapped, inputs: Array) -> None:
     # Not every operator runs in half precision on the CPU.
     with suppress(InputError), tapped.running(None):
         own = _values(tapped, inputs)
-        # Token ids cannot be shaken, so the borrowed weights show how rounding spreads.
+        # Token ids cannot be shaken, so the copied weights show how rounding spreads.
         generator = torch.Generator().manual_seed(0)
         for weight in tapped.module.parameters() if tapped.argument is None else ():
-            if weight.is_floating_point():
+            if weight.is_floating_point() and weight not in tapped.loans:
                 weight.data *= 1 + epsilon * torch.randn(weight.shape, generator=generator)
         noisy = _values(tapped, shaken)
     for name, layer, a, b in zip(tapped.kept, ours, own, noisy):

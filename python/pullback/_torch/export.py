@@ -1,11 +1,9 @@
 """Exporting a tapped module through ONNX."""
 
-import tempfile
 import traceback
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,9 +16,11 @@ from pullback._conversion import dotted
 from pullback._errors import InputError
 from pullback._nested import arrays_of
 from pullback._torch.taps import INPUT, Source, Survey, Tapped
-from pullback._torch.weights import held_tensors
+from pullback._torch.weights import held_tensors, in_own_type
 
 _SCOPES = "pkg.torch.onnx.name_scopes"
+_INLINE = 256
+"""The elements up to which a weight travels inside the graph."""
 
 
 def export(
@@ -31,7 +31,7 @@ def export(
     Its inputs are the argument that varies, if one does, and the tensors among the others.
     """
     kept = tapped.kept
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+    with ExitStack() as stack:
         for setting in ("kept", "forks", "part"):
             stack.callback(setattr, tapped, setting, getattr(tapped, setting))
         # A tensor is exported once, however many names it has.
@@ -59,11 +59,34 @@ def export(
             mark = "*" if name in defaults else "." if source.key == INPUT else "-"
             lines.append(f"{(fork or tensors[source]).name} {mark}{'!' * (not fork)} {name}")
         model.metadata_props["pullback.layers"] = "\n".join(lines)
-        weights, path = _weights(model, held), Path(folder, "model.onnx")
-        program.save(path, external_data=True)
-        del program, model, tensors, fork, held
-        stack.close()
-        return _native.Model.load(str(path), title), weights
+        weights, by_path = _weights(model, held), dict(held)
+        lent = {name: by_path[path] for name, (path, *_) in weights.items()}
+        apart = _taken_out(
+            model, {k: tapped.loans.original(x) for k, x in lent.items() if x in tapped.loans}
+        )
+        onnx = program.model_proto.SerializeToString()
+        del program, model, tensors, fork, held, by_path, lent
+    # Each of the module's copies is let go as soon as the model has its own.
+    one_by_one = ((name, in_own_type(apart.pop(name))) for name in list(apart))
+    size = sum(tensor.nbytes for tensor in apart.values())
+    return _native.Model.from_parts(title, onnx, one_by_one, size), weights
+
+
+def _taken_out(model: Any, originals: dict[str, Any]) -> dict[str, Any]:
+    """The larger weights, or the originals of those on loan. The model keeps only their shapes."""
+    from onnxscript import ir
+
+    taken = {}
+    for name, value in model.graph.initializers.items():
+        stored = value.const_value
+        tensor = originals.get(name, getattr(stored, "raw", None))
+        is_real = isinstance(tensor, torch.Tensor) and tensor.is_floating_point()
+        if name in originals or (is_real and tensor.numel() > _INLINE and tensor.itemsize > 1):
+            taken[name] = tensor.detach()
+            value.const_value = ir.ExternalTensor(
+                "memory", None, None, stored.dtype, shape=stored.shape, name=name
+            )
+    return taken
 
 
 def _forks(tapped: Tapped, survey: Survey, sample: Array) -> set[Source]:

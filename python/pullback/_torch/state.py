@@ -15,6 +15,8 @@ from typing import Any
 
 import torch
 
+from pullback._torch.loans import Loans, stand_in
+
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "pullback"}
 """Packages whose objects keep their own house, such as locks, loggers and registries."""
 _ACCELERATOR = re.compile(r"(cuda|mps|xpu)(:\d+)?")
@@ -117,11 +119,6 @@ def captured_tensors(root: Any) -> list[Any]:
     return [thing for thing in found if isinstance(thing, torch.Tensor) and id(thing) not in held]
 
 
-def _convert(tensor: Any, **how: Any) -> None:
-    with torch.inference_mode(tensor.is_inference()):
-        tensor.data = tensor.data.to(**how)
-
-
 def _reset(tensor: Any, data: Any, requires_grad: bool) -> None:
     with torch.inference_mode(tensor.is_inference()):
         tensor.data = data
@@ -137,21 +134,29 @@ def _on_the_cpu(value: Any) -> Any:
 
 
 @contextmanager
-def borrowed(root: Any) -> Iterator[Callable[[Any], None]]:
+def borrowed(root: Any, lends: bool = False) -> Iterator[tuple[Callable[[Any], None], Loans]]:
     """Lets `root` work on CPU copies of its tensors, and then restores it and its hooks' variables.
 
-    It gives a function that widens the floating-point tensors to at least some type.
+    It gives a function that widens the floating-point tensors to at least some type. If it
+    `lends`, a large module's matrices are not copied, and it gives those loans too.
     """
+
+    def convert(tensor: Any, dtype: Any, copy: bool) -> None:
+        with torch.inference_mode(tensor.is_inference()):
+            is_lent = tensor in loans
+            tensor.data = (
+                stand_in(tensor, dtype) if is_lent else tensor.data.to("cpu", dtype, copy=copy)
+            )
 
     def tensors() -> list[Any]:
         return [thing for thing in _reachable(root, _parts) if isinstance(thing, torch.Tensor)]
 
     def widen(dtype: Any) -> None:
         for tensor in filter(torch.is_floating_point, tensors()):
-            _convert(tensor, dtype=torch.promote_types(tensor.dtype, dtype))
+            convert(tensor, torch.promote_types(tensor.dtype, dtype), copy=False)
 
     with _ONE_AT_A_TIME, ExitStack() as undo:
-        things = _reachable(root, _parts_and_code)
+        things, loans = _reachable(root, _parts_and_code), Loans(root if lends else None)
         for thing in things:
             if (contents := _contents(thing)) is not None:
                 undo.callback(_put_back, thing, contents)
@@ -164,7 +169,7 @@ def borrowed(root: Any) -> Iterator[Callable[[Any], None]]:
         far = [x for x in things if isinstance(x, torch.Tensor) and not (x.is_cpu or x.is_meta)]
         for tensor in {id(tensor): tensor for tensor in tensors() + far}.values():
             undo.callback(_reset, tensor, tensor.data, tensor.requires_grad)
-            _convert(tensor, device="cpu", copy=True)
+            convert(tensor, tensor.dtype, copy=True)
         if torch.get_default_device().type != "cpu":
             undo.enter_context(torch.device("cpu"))
-        yield widen
+        yield widen, loans

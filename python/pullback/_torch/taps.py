@@ -17,6 +17,7 @@ from pullback import _native
 from pullback._arguments import Array
 from pullback._errors import InputError
 from pullback._nested import mapped
+from pullback._torch.loans import Loans
 from pullback._torch.places import Places
 from pullback._torch.state import borrowed
 
@@ -100,6 +101,8 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
         self.dtype = torch.float32
         """The type of input that the module takes."""
         self.kept: dict[str, Source] = {}
+        self.loans = Loans()
+        """While it is `running`, the matrices that have not been copied."""
 
     def train(self, mode: bool = True) -> "Tapped":
         """The module's mode is set once, by `running`."""
@@ -109,11 +112,12 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
     def running(self, at_least: Any = torch.float32) -> Iterator[None]:
         """The module in evaluation mode, and in its own type or a wider one, for a while."""
         with ExitStack() as stack:
-            stack.callback(setattr, self, "dtype", self.dtype)
-            stack.callback(setattr, self, "inputs", self.inputs)
+            for setting in ("dtype", "inputs", "loans"):
+                stack.callback(setattr, self, setting, getattr(self, setting))
             try:
-                widen = stack.enter_context(borrowed(self.module))
-                self.module.eval()
+                widen, self.loans = stack.enter_context(borrowed(self.module, lends=True))
+                with self.loans.honoured():
+                    self.module.eval()
                 if at_least is not None:
                     widen(at_least)
                     self.dtype = torch.promote_types(self.dtype, at_least)
@@ -235,7 +239,7 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
     def _eagerly_on(self, sample: Array) -> Iterator[None]:
         """Runs the module with nothing compiled, and explains a failure."""
         try:
-            with torch.compiler.set_stance("force_eager"):
+            with torch.compiler.set_stance("force_eager"), self.loans.honoured():
                 yield
         except Exception as cause:
             if self.argument is None:

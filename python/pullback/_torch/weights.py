@@ -1,11 +1,12 @@
 """Where a module holds its tensors, so that a model's weights can be found in it again."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 
-from pullback._conversion import Conversion, Path, dotted
+from pullback._conversion import Conversion, Path, as_weight, dotted
 from pullback._errors import InputError
 from pullback._torch.state import borrowed, is_open
 
@@ -33,6 +34,14 @@ def tensor_at(module: Any, path: Path) -> Any:
             "convert a module of another design anew",
         )
     return thing
+
+
+def in_own_type(tensor: Any) -> Any:
+    """A tensor as the native model takes it. One in half precision goes as its bits."""
+    if tensor.dtype not in (torch.float16, torch.bfloat16):
+        return as_weight(tensor)
+    bits = tensor.detach().cpu().view(torch.int16).numpy().view("uint16")
+    return SimpleNamespace(**{str(tensor.dtype).removeprefix("torch."): bits})
 
 
 def held_tensors(module: Any) -> Iterator[tuple[Path, Any]]:
@@ -74,13 +83,14 @@ def rewrites_weights(module: Any) -> bool:
     if all((type(part).train, type(part).eval) == plain for part in module.modules()):
         return False
     before = {name: weight.data for name, weight in module.state_dict().items() if _is_real(weight)}
-    with borrowed(module):
+    with borrowed(module, lends=True) as (_, loans):
         for change_mode in (module.eval, module.train):
-            change_mode()
-            after = module.state_dict()
+            with loans.honoured():
+                change_mode()
+            after = module.state_dict(keep_vars=True)
             for name, old in before.items():
                 new = after.get(name)
-                if new is None or not (new.equal(old.cpu()) or old.isnan().any()):
+                if new is None or not (new in loans or new.equal(old.cpu()) or old.isnan().any()):
                     return True
     return False
 

@@ -63,10 +63,10 @@ impl<T: Real> Direct<T> {
         let panels = if points > 1 { Panels::of_rows } else { Panels::of_columns };
         let panels = panels(outputs, taps * channels, tile);
         let weights =
-            weights.packed(Layout::Filters(panels), groups * panels.size(), |weights, cells| {
+            weights.packed(Layout::Filters(panels), groups * panels.size(), |weights, to| {
                 let places: Vec<_> =
                     (0..panels.depth).map(|d| (d % channels, sizes.tap(d / channels))).collect();
-                panels.pack(cells, |group, output, d| {
+                panels.pack(to, weights.threads, |group, output, d| {
                     weight(weights, group * outputs + output, places[d].0, places[d].1)
                 });
             })?;

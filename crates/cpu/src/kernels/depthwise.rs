@@ -47,8 +47,10 @@ impl<T: Real> Depthwise<T> {
     ) -> Result<Self> {
         let Sizes { how, input, kernel, output, channels, .. } = sizes;
         let panels = Panels { lines: channels, depth: kernel[0] * kernel[1], width: channels };
-        let weights = weights.packed(Layout::Depthwise, panels.size(), |weights, cells| {
-            panels.pack(cells, |_, channel, tap| weight(weights, channel, 0, sizes.tap(tap)));
+        let weights = weights.packed(Layout::Depthwise, panels.size(), |weights, to| {
+            panels.pack(to, weights.threads, |_, channel, tap| {
+                weight(weights, channel, 0, sizes.tap(tap))
+            });
         })?;
         // For each position along an axis of the result: the taps inside, and where the first lies.
         let [ys, xs] = [0, 1].map(|axis| {

@@ -68,6 +68,8 @@ pub trait Lanes: Number + Sealed {
 
     /// The number whose exponent is the low bits of this one's mantissa.
     fn low_bits_as_exponent(self) -> Self;
+    /// `other`, with this one's exponent in its low bits, which must be zero.
+    fn exponent_as_low_bits(self, other: Self) -> Self;
     /// The sum of the lanes.
     fn sum(self) -> Self::Scalar;
 

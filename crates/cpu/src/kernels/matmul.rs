@@ -22,16 +22,16 @@ pub(super) struct MatMul<T> {
 }
 
 /// The product of (…, m, k) and (…, k, n), as a list of plain matrix products.
-struct Batches {
-    m: usize,
-    k: usize,
-    n: usize,
+pub(super) struct Batches {
+    pub m: usize,
+    pub k: usize,
+    pub n: usize,
     /// The matrix of the left and of the right operand for each matrix of the result.
-    pairs: Vec<(usize, usize)>,
+    pub pairs: Vec<(usize, usize)>,
 }
 
 impl Batches {
-    fn of(task: &Task) -> Self {
+    pub fn of(task: &Task) -> Self {
         let (left, right) = (task.operands[0].1, task.operands[1].1);
         let batch = &task.shape[..task.shape.len() - 2];
         let matrices = |shape: &[usize]| {
@@ -48,17 +48,21 @@ impl Batches {
 }
 
 /// Packs a stack of matrices, with its rows or its columns as the lines of the panels.
-fn pack<T: Real>(constant: &Constant, shape: &[usize], layout: Layout) -> Result<Operand<T>> {
+pub(super) fn pack<T: Real>(
+    constant: &Constant,
+    shape: &[usize],
+    layout: Layout,
+) -> Result<Operand<T>> {
     let (batch, rank) = (&shape[..shape.len() - 2], shape.len());
     let (panels, line_axis, depth_axis) = match layout {
         Layout::Rows(panels) => (panels, rank - 2, rank - 1),
         Layout::Columns(panels) => (panels, rank - 1, rank - 2),
         _ => unreachable!("a matrix is packed by its rows or by its columns"),
     };
-    constant.packed(layout, batch.iter().product::<usize>() * panels.size(), |weights, cells| {
+    constant.packed(layout, batch.iter().product::<usize>() * panels.size(), |weights, to| {
         let starts: Vec<_> = offsets(batch, &weights.strides, weights.offset).collect();
         let (line_step, depth_step) = (weights.strides[line_axis], weights.strides[depth_axis]);
-        panels.pack(cells, |matrix, line, d| {
+        panels.pack(to, weights.threads, |matrix, line, d| {
             let moved = line as isize * line_step + d as isize * depth_step;
             weights.tensor.get(starts[matrix].wrapping_add_signed(moved))
         });

@@ -71,9 +71,11 @@ impl Buffer {
     }
 
     /// A buffer of `len` numbers, which `fill` sets.
-    pub fn filled<T: Real>(len: usize, fill: impl FnOnce(&[Cell<T>])) -> Result<Self> {
+    pub fn filled<T: Real>(len: usize, fill: impl FnOnce(&mut [T])) -> Result<Self> {
         let mut buffer = Self::new(len * size_of::<T>())?;
-        fill(&buffer.arena(0).cells(0)[..len]);
+        let start = buffer.words[buffer.first..].as_mut_ptr().cast::<T>();
+        // SAFETY: `new` made room for `len` aligned numbers, and any bits are one of either type.
+        fill(unsafe { std::slice::from_raw_parts_mut(start, len) });
         Ok(buffer)
     }
 

@@ -8,12 +8,14 @@
 #![allow(unsafe_code, reason = "vector loads and stores, and buffers that serve both precisions")]
 
 mod along_axis;
+mod clear;
 mod constant;
 mod conv;
 mod depthwise;
 mod dispatch;
 mod elementwise;
 mod expand;
+mod gathered;
 mod jitter;
 mod kernel;
 mod lanes;
@@ -26,6 +28,7 @@ mod product;
 pub mod reverse;
 mod sample;
 mod sizes;
+mod slabs;
 mod span;
 mod special;
 mod take;
@@ -34,8 +37,10 @@ mod vector;
 mod walk;
 mod winograd;
 
-pub(crate) use constant::{Constant, Packed, Shelf};
+pub(crate) use clear::{Clear, clear};
+pub(crate) use constant::{Constant, Matrices, Packed, Shelf};
 pub use dispatch::InstructionSet;
+pub(crate) use gathered::FEWEST_POINTS;
 pub(crate) use jitter::Jitter;
 pub(crate) use kernel::Kernel;
 pub use lanes::{Lanes, Real};
@@ -71,7 +76,10 @@ fn typed_kernel_for<T: Real>(op: &Op, task: &Task) -> Result<Box<dyn Kernel>> {
             Box::new(sample::Sample::<T>::new(task, spline, *mirrored)?)
         }
         Op::Mul => Box::new(elementwise(Rule::Mul)?),
-        Op::MatMul => Box::new(matmul::MatMul::<T>::new(task)?),
+        Op::MatMul => match gathered::Gathered::<T>::new(task)? {
+            Some(gathered) => Box::new(gathered),
+            None => Box::new(matmul::MatMul::<T>::new(task)?),
+        },
         Op::Conv(how) => conv::kernel::<T>(task, *how)?,
         Op::Compare(comparison) => Box::new(elementwise(Rule::Compare(*comparison))?),
         Op::Where { .. } => Box::new(elementwise(Rule::Where)?),

@@ -1,9 +1,15 @@
 //! Weights in the order that the product kernel reads them.
 
-use std::cell::Cell;
+use std::sync::Mutex;
+use std::thread;
 
 use super::lanes::Real;
 use super::product::{Column, Row, Tile, columns};
+
+/// Going square by square, the source is read a cache line at a time whichever way it lies.
+const SIDE: usize = 192;
+/// The numbers that take long enough to pack to pay for starting a thread.
+const WORTH_A_THREAD: usize = 1 << 17;
 
 /// Weights in panels of `width` lines, each panel stored as (depth, line).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,23 +41,46 @@ impl Panels {
         self.lines.next_multiple_of(self.width) * self.depth
     }
 
-    /// Fills `cells` with matrices whose elements are given by (matrix, line, depth).
-    pub fn pack<T: Real>(&self, cells: &[Cell<T>], element: impl Fn(usize, usize, usize) -> f64) {
-        // Going square by square, the source is read a cache line at a time whichever way it lies.
-        const SIDE: usize = 192;
-        let squares =
-            |len: usize, side| (0..len).step_by(side).map(move |at| at..len.min(at + side));
-        for (matrix, cells) in cells.chunks(self.size()).enumerate() {
-            for lines in squares(self.lines, SIDE.next_multiple_of(self.width)) {
-                for depths in squares(self.depth, SIDE) {
-                    for first in lines.clone().step_by(self.width) {
-                        let (panel, width) =
-                            (&cells[self.start(first)..], self.width.min(lines.end - first));
-                        for d in depths.clone() {
-                            for (n, cell) in panel[d * self.width..][..width].iter().enumerate() {
-                                cell.set(T::from_f64(element(matrix, first + n, d)));
-                            }
-                        }
+    /// Fills `to` with matrices whose elements are given by (matrix, line, depth).
+    pub fn pack<T: Real>(
+        &self,
+        to: &mut [T],
+        threads: usize,
+        element: impl Fn(usize, usize, usize) -> f64 + Sync,
+    ) {
+        let (threads, side) =
+            (threads.min(to.len() / WORTH_A_THREAD), SIDE.next_multiple_of(self.width));
+        let bands = to.chunks_mut(self.size()).enumerate().flat_map(|(matrix, to)| {
+            let bands = to.chunks_mut(side * self.depth).enumerate();
+            bands.map(move |(band, to)| (matrix, band * side, to))
+        });
+        let bands = Mutex::new(bands);
+        let work = || {
+            while let Some((matrix, first, to)) = bands.lock().ok().and_then(|mut all| all.next()) {
+                self.pack_band(to, self.lines - first, |line, d| element(matrix, first + line, d));
+            }
+        };
+        thread::scope(|scope| {
+            // A thread that the system refuses leaves its share to the others.
+            (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
+            work();
+        });
+    }
+
+    /// Fills some panels, of which only the first `lines` lines exist.
+    fn pack_band<T: Real>(
+        &self,
+        to: &mut [T],
+        lines: usize,
+        element: impl Fn(usize, usize) -> f64,
+    ) {
+        for shallowest in (0..self.depth).step_by(SIDE) {
+            for (panel, to) in to.chunks_mut(self.width * self.depth).enumerate() {
+                let first = panel * self.width;
+                for d in shallowest..self.depth.min(shallowest + SIDE) {
+                    let row = &mut to[d * self.width..][..self.width.min(lines - first)];
+                    for (n, to) in row.iter_mut().enumerate() {
+                        *to = T::from_f64(element(first + n, d));
                     }
                 }
             }

@@ -120,7 +120,7 @@ pub(super) fn columns(
 }
 
 /// The size of the fewest equal shares of `total` that are at most `most`. It is at least one.
-fn even_share(total: usize, most: usize) -> usize {
+pub(super) fn even_share(total: usize, most: usize) -> usize {
     total.div_ceil(total.div_ceil(most.max(1)).max(1)).max(1)
 }
 
@@ -149,6 +149,12 @@ impl Product {
         let mut product = Self { rows, columns, depth, pieces: vec![], blocks: vec![], last };
         jobs.iter().for_each(|job| product.cut_into_blocks(tile, job));
         product
+    }
+
+    /// The product that goes on from the sums that are in C already.
+    pub fn adding(mut self) -> Self {
+        self.blocks.iter_mut().for_each(|block| block.adds = true);
+        self
     }
 
     /// A later block goes on from the sums in C, so the cuts change no bit of the result.

@@ -1,6 +1,6 @@
 //! Vector forms of the elementary functions, accurate to a few units in the last place.
 
-use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E, SQRT_2};
 
 use super::lanes::{Lanes, Real};
 use pullback_graph::Precision;
@@ -21,16 +21,19 @@ macro_rules! elementary_functions {
         elementary_functions! {
             exp() -> Self;
             exp_and_expm1() -> (Self, Self);
+            ln() -> Self;
+            powf(p: f64) -> Self;
             sin_cos() -> (Self, Self);
+            tan() -> Self;
             logistic() -> [Self; 3];
             softplus() -> Self;
-            erf_given(gaussian) -> Self;
-            erfc_given(gaussian) -> Self;
+            erf_given(gaussian: Self) -> Self;
+            erfc_given(gaussian: Self) -> Self;
         }
     };
-    ($($name:ident($($argument:ident)?) -> $result:ty;)+) => {$(
+    ($($name:ident($($argument:ident: $type:ty)?) -> $result:ty;)+) => {$(
         #[inline(always)]
-        fn $name(self $(, $argument: Self)?) -> $result {
+        fn $name(self $(, $argument: $type)?) -> $result {
             $crate::kernels::special::$name(self $(, $argument)?)
         }
     )+};
@@ -79,11 +82,25 @@ const fn alternating(n: usize) -> f64 {
     1.0 - 2.0 * (n % 2) as f64
 }
 
+/// log 2 in two parts. The first is short, so its whole multiples are exact.
+const LN_2_HIGH: f64 = 0.693145751953125;
+const LN_2_LOW: f64 = 1.4286068203094173e-6;
+
+/// What is added to an exponent to store it.
+#[inline(always)]
+fn bias<V: Lanes>() -> f64 {
+    by_precision::<V, f64>(127.0, 1023.0)
+}
+
+/// Adding 1.5·2^mantissa to a number rounds it to a whole one, and leaves that in the low bits.
+#[inline(always)]
+fn rounder<V: Lanes>() -> f64 {
+    (3_u64 << (V::Scalar::PRECISION.mantissa_bits() - 1)) as f64
+}
+
 /// eˣ as (s, q) with eˣ = s(1 + q), where s is a power of two and |q| < 0.42. x must not overflow.
 #[inline(always)]
 fn exp_parts<V: Lanes>(x: V) -> (V, V) {
-    const LN_2_HIGH: f64 = 0.693145751953125;
-    const LN_2_LOW: f64 = 1.4286068203094173e-6;
     // The Chebyshev interpolants of (eʳ − 1 − r) / r² for |r| ≤ ln 2 / 2.
     const SINGLE: &[f64] = &[0.5, 0.16666577, 0.0416665547, 0.00836317307, 0.00139261761];
     #[rustfmt::skip]
@@ -92,11 +109,9 @@ fn exp_parts<V: Lanes>(x: V) -> (V, V) {
         0.0013888888917196719, 0.00019841269863040545, 2.4801521322368692e-5, 2.7557268480310024e-6,
         2.7620075879983367e-7, 2.5100375832561234e-8,
     ];
-    let bias = by_precision::<V, f64>(127.0, 1023.0);
     // At this end the exponent's bits are those of zero.
-    let x = x.splat(-bias * LN_2).max(x);
-    // Adding 1.5·2^mantissa rounds x / ln 2 to a whole n, and leaves n + bias in the low bits.
-    let rounder = (3_u64 << (V::Scalar::PRECISION.mantissa_bits() - 1)) as f64 + bias;
+    let x = x.splat(-bias::<V>() * LN_2).max(x);
+    let rounder = rounder::<V>() + bias::<V>();
     let biased = x.mul_add(x.splat(LOG2_E), x.splat(rounder));
     let n = biased - rounder;
     let r = n.mul_add(x.splat(-LN_2_LOW), n.mul_add(x.splat(-LN_2_HIGH), x));
@@ -132,11 +147,63 @@ pub fn softplus<V: Lanes>(x: V) -> V {
     x.splat(0.0).max(x) + log1p_of_fraction(exp_and_expm1(-x.abs()).0)
 }
 
-/// log(1 + x) for 0 ≤ x ≤ 1, as 2 atanh(x / (2 + x)).
+/// log(1 + x) for −½ ≤ x ≤ 1, as 2 atanh(x / (2 + x)).
 #[inline(always)]
 fn log1p_of_fraction<V: Lanes>(x: V) -> V {
     let z = x / (x + 2.0);
     z * polynomial(z * z, &series!(n => 2.0 / (2 * n + 1) as f64)[..by_precision::<V, _>(7, 16)])
+}
+
+/// 2ⁿ, for a whole n that is in range.
+#[inline(always)]
+fn power_of_two<V: Lanes>(n: V) -> V {
+    (n + (rounder::<V>() + bias::<V>())).low_bits_as_exponent()
+}
+
+/// The logarithm as (n, r) with log x = n log 2 + r, where n is whole and |r| ≤ log 2 / 2, and the
+/// lanes for which that holds: those that are positive and far from both ends of the range.
+#[inline(always)]
+fn log_parts<V: Lanes>(x: V) -> (V, V, V::Mask) {
+    let least = V::Scalar::PRECISION.smallest_normal();
+    let is_ordinary = x.splat(least).le(x) & x.le(x.splat(0.5 / least));
+    let n =
+        (x * SQRT_2).exponent_as_low_bits(x.splat(rounder::<V>())) - (rounder::<V>() + bias::<V>());
+    (n, log1p_of_fraction(x * power_of_two(-n) - 1.0), is_ordinary)
+}
+
+/// `vector` in the lanes where it holds, and a scalar function of x in the others, which are rare.
+#[inline(always)]
+fn or_scalar<V: Lanes>(holds: V::Mask, vector: V, x: V, function: impl Fn(f64) -> f64) -> V {
+    if V::any(!holds) { V::select(holds, vector, x.map(function)) } else { vector }
+}
+
+#[inline(always)]
+pub fn ln<V: Lanes>(x: V) -> V {
+    let (n, rest, is_ordinary) = log_parts(x);
+    let log = n.mul_add(x.splat(LN_2_HIGH), n.mul_add(x.splat(LN_2_LOW), rest));
+    or_scalar(is_ordinary, log, x, libm::log)
+}
+
+/// xᵖ = 2ᵖⁿ·eᵖʳ. The whole part of pn stays out of the exponential, where it would cost digits.
+#[inline(always)]
+pub fn powf<V: Lanes>(x: V, p: f64) -> V {
+    /// The error grows as about p/3 units in the last place.
+    const LARGEST_POWER: f64 = 8.0;
+    let (n, rest, is_ordinary) = log_parts(x);
+    // The first part of p is short, so its product with n is exact.
+    let high = (p * 1024.0).trunc() / 1024.0;
+    let whole = (n * high).round();
+    let fraction = n.mul_add(x.splat(p - high), n * high - whole);
+    let (scale, excess) = exp_parts(fraction.mul_add(x.splat(LN_2), rest * p));
+    let power = scale.mul_add(excess, scale) * power_of_two(whole);
+    let limit = if p.abs() <= LARGEST_POWER { bias::<V>() - LARGEST_POWER } else { 0.0 };
+    or_scalar(is_ordinary & whole.abs().lt(x.splat(limit)), power, x, |x| libm::pow(x, p))
+}
+
+#[inline(always)]
+pub fn tan<V: Lanes>(x: V) -> V {
+    let (sin, cos) = sin_cos(x);
+    sin / cos
 }
 
 /// sin x and cos x.
@@ -162,14 +229,8 @@ pub fn sin_cos<V: Lanes>(x: V) -> (V, V) {
     let sign = ((half_turns * 0.5).floor() * 2.0 - half_turns).mul_add(x.splat(2.0), x.splat(1.0));
     let near = (V::select(even, sine, cosine) * sign, V::select(even, cosine, -sine) * sign);
 
-    let far = x.splat(limit).lt(x.abs());
-    if V::any(far) {
-        return (
-            V::select(far, x.map(libm::sin), near.0),
-            V::select(far, x.map(libm::cos), near.1),
-        );
-    }
-    near
+    let is_near = !x.splat(limit).lt(x.abs());
+    (or_scalar(is_near, near.0, x, libm::sin), or_scalar(is_near, near.1, x, libm::cos))
 }
 
 /// erfc x for x ≥ 0, given `gaussian` = exp(−x²).

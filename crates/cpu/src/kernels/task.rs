@@ -34,10 +34,10 @@ impl Task<'_> {
         match &self.operands[operand] {
             (Argument::Jets(place), _) => Ok(Operand::Jets(*place)),
             (Argument::Constant(constant), shape) => {
-                constant.packed(Layout::RowMajor, shape.iter().product(), |weights, cells| {
+                constant.packed(Layout::RowMajor, shape.iter().product(), |weights, to| {
                     let indices = offsets(shape, &weights.strides, weights.offset);
-                    for (cell, index) in cells.iter().zip(indices) {
-                        cell.set(T::from_f64(weights.tensor.get(index)));
+                    for (to, index) in to.iter_mut().zip(indices) {
+                        *to = T::from_f64(weights.tensor.get(index));
                     }
                 })
             }

@@ -140,6 +140,12 @@ impl<T: Real, S: Simd> Lanes for Vector<T, S> {
     }
 
     #[inline(always)]
+    fn exponent_as_low_bits(self, other: Self) -> Self {
+        let exponent = self.0.to_bits() >> T::PRECISION.mantissa_bits();
+        Self(T::Native::<S>::from_bits(exponent | other.0.to_bits()))
+    }
+
+    #[inline(always)]
     fn sum(self) -> T {
         self.0.reduce_sum()
     }

@@ -105,7 +105,7 @@ impl<T: Real> Winograd<T> {
         let (tile, Sizes { channels, outputs, .. }) = (Tile::active::<T>(), sizes);
         let panels = Panels::of_columns(outputs, channels, tile);
         let weights =
-            weights.packed(Layout::Winograd, POSITIONS * panels.size(), |weights, cells| {
+            weights.packed(Layout::Winograd, POSITIONS * panels.size(), |weights, to| {
                 // One row of a panel at a time, so that each position is written in whole cache lines.
                 let mut rows = vec![T::default(); POSITIONS * panels.width];
                 for (first, channel) in (0..outputs)
@@ -127,10 +127,9 @@ impl<T: Real> Winograd<T> {
                         }
                     }
                     for (position, row) in rows.chunks(panels.width).enumerate() {
-                        let to = &cells[position * panels.size()
-                            + panels.start(first)
-                            + channel * panels.width..];
-                        to.iter().zip(&row[..width]).for_each(|(cell, &value)| cell.set(value));
+                        let matrix = &mut to[position * panels.size()..];
+                        matrix[panels.start(first) + channel * panels.width..][..width]
+                            .copy_from_slice(&row[..width]);
                     }
                 }
             })?;

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::kernels::LINE_BYTES;
+use super::{Program, Usage};
+use crate::kernels::{FEWEST_POINTS, LINE_BYTES, Matrices};
 use pullback_graph::{Graph, NodeId, Op, Streams};
 
 /// The most points in a block. With more, small networks would leave the first-level cache.
@@ -21,6 +22,8 @@ const MOST_LIVE_BYTES: usize = 256 << 20;
 const CACHED_WEIGHT_BYTES: usize = 6 << 20;
 /// The cache lines of jets that each such weight should then be used for.
 const LINES_PER_WEIGHT: usize = 12;
+/// Packing a weight takes about as long as converting it in place this many times.
+const READS_PER_PACKING: f64 = 4.0;
 
 /// The points in a block, for a caller with about `points` in all. Whether it is one does not depend
 /// on `points`, which is why a point's results do not.
@@ -44,14 +47,23 @@ pub(super) fn block_size(graph: &Graph, taps: &[NodeId], streams: Streams, point
 
     let largest = nodes().map(|node| node.size() * node.precision.bytes()).max().unwrap_or(0);
     let per_line = LINE_BYTES / nodes().map(|node| node.precision.bytes()).min().unwrap_or(1);
-    let mut wanted = BLOCK_BYTES / (largest.max(1) * streams);
-    if products.weight_bytes > CACHED_WEIGHT_BYTES {
-        wanted = wanted.max(
-            per_line
-                * room.min(LINES_PER_WEIGHT / (streams * (products.uses.round() as usize).max(1))),
-        );
+    let cached = BLOCK_BYTES / (largest.max(1) * streams);
+    if products.weight_bytes <= CACHED_WEIGHT_BYTES {
+        return 1 << cached.min(points).clamp(per_line, MOST_POINTS).ilog2();
     }
-    1 << wanted.min(points).clamp(per_line, MOST_POINTS).ilog2()
+    let lines = LINES_PER_WEIGHT / (streams * (products.uses.round() as usize).max(1));
+    let wanted = cached.max(per_line * lines.min(room).max(1));
+    // A block of such a network takes long, so a small job is cut in two for a second thread.
+    1 << wanted.min(points / 2).clamp(FEWEST_POINTS, MOST_POINTS).ilog2()
+}
+
+/// Whether to pack the large matrices. A copy must be small enough, and be read often enough.
+pub(super) fn matrices(graph: &Graph, taps: &[NodeId], usage: Usage, block: usize) -> Matrices {
+    let products = Products::of(graph, &graph.varying_ancestors(taps));
+    let reads = products.reads * usage.points.div_ceil(block) as f64;
+    let is_brief = usage.is_once && reads <= READS_PER_PACKING;
+    let most = if is_brief { CACHED_WEIGHT_BYTES } else { Program::MOST_PACKED_BYTES };
+    if products.weight_bytes > most { Matrices::InPlace } else { Matrices::Packed }
 }
 
 /// Whether the weights come from main memory for every block.
@@ -63,6 +75,8 @@ pub(super) fn waits_for_weights(graph: &Graph, taps: &[NodeId]) -> bool {
 struct Products {
     /// The size of the weights, each counted once.
     weight_bytes: usize,
+    /// How often a weight is read.
+    reads: f64,
     /// How often a weight is used for each time that it is read. It is infinite if there are none.
     uses: f64,
 }
@@ -72,12 +86,16 @@ impl Products {
         let (mut weights, mut reads, mut multiply_adds) = (HashMap::new(), 0.0, 1.0);
         for &id in computed.iter().filter(|&&id| matches!(graph[id].op, Op::MatMul | Op::Conv(_))) {
             for &x in graph[id].operands.iter().filter(|&&x| !graph[x].varies) {
-                weights.insert(x, graph[x].size() * graph[id].precision.bytes());
+                weights.insert(x, (graph[x].size(), graph[id].precision.bytes()));
                 reads += graph[x].size() as f64;
                 multiply_adds += graph[id].size() as f64 * graph.fan_in(id) as f64;
             }
         }
-        Self { weight_bytes: weights.values().sum(), uses: multiply_adds / reads }
+        Self {
+            weight_bytes: weights.values().map(|(count, bytes)| count * bytes).sum(),
+            reads: reads / weights.values().map(|(count, _)| count).sum::<usize>() as f64,
+            uses: multiply_adds / reads,
+        }
     }
 }
 

@@ -2,23 +2,28 @@
 
 mod allocate;
 mod block;
+mod constants;
 mod homes;
 mod placement;
 mod sharing;
 mod strips;
+
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use block::{MOST_POINTS, block_size};
 use homes::start_in_operand;
 use placement::Placement;
 
 use crate::kernels::{
-    Argument, Constant, Jitter, Kernel, LINE_BYTES, Packed, Place, Shelf, Task, kernel_for,
+    Argument, Clear, Constant, Jitter, Kernel, LINE_BYTES, Packed, Place, Shelf, Task, kernel_for,
 };
 use pullback_graph::{Error, Graph, NodeId, Op, Precision, Result, Streams};
 
 /// A graph, ready to be run on blocks of points by any number of threads.
 ///
-/// A point's results depend on neither the size of the block nor the other points in it.
+/// A point's results depend on neither the size of the block nor the other points in it. Programs
+/// that are alive together share the weights that they have packed alike.
 pub struct Program {
     pub(crate) steps: Vec<Step>,
     pub(crate) streams: Streams,
@@ -26,12 +31,25 @@ pub struct Program {
     pub(crate) block: usize,
     pub(crate) scratch_line: usize,
     pub(crate) arena_bytes: usize,
-    packed: Vec<Packed>,
+    _shared: Vec<Arc<Packed>>,
+}
+
+/// How a program will be used. That decides its speed and its memory, and none of its results.
+#[derive(Debug, Clone, Copy)]
+pub struct Usage {
+    /// About how many points it is run on at a time.
+    pub points: usize,
+    /// Whether it is dropped after those.
+    pub is_once: bool,
+    /// The threads that may pack its weights.
+    pub threads: usize,
 }
 
 pub(crate) enum Step {
     /// A kernel, and how to disturb its result in a jittered run.
     Run(Box<dyn Kernel>, Jitter),
+    /// Writes out the second derivatives of a node that has none.
+    Clear(Clear),
     /// Hands the jets of a tap to the caller.
     Tap(usize, Stored),
 }
@@ -46,24 +64,31 @@ pub(crate) struct Stored {
 }
 
 impl Program {
-    /// Plans the jets of `taps`, for a caller with about `points` points in all.
+    /// Larger matrices of weights than this, in all, are not packed but read where they are stored.
+    pub const MOST_PACKED_BYTES: usize = 1 << 30;
+
+    /// Plans the jets of `taps`, for a caller with about `points` points at a time.
     ///
     /// If there are derivatives, they are along the elements of the graph's inputs.
     pub fn new(graph: &Graph, taps: &[NodeId], streams: Streams, points: usize) -> Result<Self> {
-        Self::after(None, graph, taps, streams, points)
+        Self::for_usage(graph, taps, streams, Usage { points, is_once: false, threads: 1 })
     }
 
-    /// [`new`](Self::new), sharing the packed weights that it has in common with an earlier program.
-    pub fn after(
-        earlier: Option<&Self>,
+    /// [`new`](Self::new), for a caller with no more than these points.
+    pub fn once(graph: &Graph, taps: &[NodeId], streams: Streams, points: usize) -> Result<Self> {
+        Self::for_usage(graph, taps, streams, Usage { points, is_once: true, threads: 1 })
+    }
+
+    /// [`new`](Self::new), for any usage.
+    pub fn for_usage(
         graph: &Graph,
         taps: &[NodeId],
         streams: Streams,
-        points: usize,
+        usage: Usage,
     ) -> Result<Self> {
         if graph.inputs().len() > 1 {
             let (graph, taps) = graph.with_inputs_joined(taps)?;
-            return Self::after(earlier, &graph, &taps, streams, points);
+            return Self::for_usage(&graph, &taps, streams, usage);
         }
         let (k, inputs) = (streams.coordinates, graph[Graph::INPUT].size());
         if k != 0 && k != inputs {
@@ -74,21 +99,16 @@ impl Program {
             let (graph, taps) = graph.with_transposes_sunk(taps)?;
             let (graph, taps) = graph.simplified(&taps)?;
             let block_for = |(graph, taps): &(Graph, Vec<_>)| {
-                block_size(graph, taps, streams, Self::size_class(points))
+                block_size(graph, taps, streams, Self::size_class(usage.points))
             };
             let shared = sharing::without_products_of_jets(&graph, &taps)?;
             let planned = shared.filter(|shared| block_for(shared) > 1).unwrap_or((graph, taps));
             let (block, (graph, taps)) = (block_for(&planned), planned);
             let (graph, taps) =
                 if block == 1 { strips::in_strips(&graph, &taps, streams)? } else { (graph, taps) };
-            return Self::assemble(
-                &graph,
-                &graph.varying_ancestors(&taps),
-                &taps,
-                streams,
-                block,
-                earlier,
-            );
+            let shelf = Shelf::new(block::matrices(&graph, &taps, usage, block), usage.threads);
+            let computed = graph.varying_ancestors(&taps);
+            return Self::assemble(&graph, &computed, &taps, streams, block, shelf);
         }
         // A constant layer becomes a jet by a selection that never takes the input.
         let mut graph = graph.clone();
@@ -98,20 +118,12 @@ impl Program {
             if graph[tap].varies { Ok(tap) } else { graph.select(always, tap, unused, true) }
         };
         let taps = taps.iter().map(&mut lift).collect::<Result<Vec<_>>>()?;
-        Self::after(earlier, &graph, &taps, streams, points)
-    }
-
-    /// Plans the value of a node that does not depend on the input.
-    pub(crate) fn for_constant(graph: &Graph, node: NodeId) -> Result<Self> {
-        let (graph, taps) = graph.simplified(&[node])?;
-        let mut computed = graph.ancestors(&[taps[0], Graph::INPUT]);
-        computed.retain(|&id| !matches!(graph[graph.before_reshapes(id)].op, Op::Constant(_)));
-        Self::assemble(&graph, &computed, &taps, Streams::VALUE, 1, None)
+        Self::for_usage(&graph, &taps, streams, usage)
     }
 
     /// The number that stands for a caller's points in all: callers with the same get the same plan.
     pub fn size_class(points: usize) -> usize {
-        points.min(MOST_POINTS).next_power_of_two()
+        points.min(2 * MOST_POINTS).next_power_of_two()
     }
 
     /// The number of points that are evaluated together.
@@ -136,11 +148,16 @@ impl Program {
         taps: &[NodeId],
         streams: Streams,
         block: usize,
-        earlier: Option<&Self>,
+        shelf: Shelf,
     ) -> Result<Self> {
         let mut placement = Placement::new(graph, computed, taps, streams, block);
         let (noise, jitter) = (graph.rounding_noise(), graph.jitter_sizes());
-        let shelf = Shelf::after(earlier.map_or(&[], |earlier| &earlier.packed));
+        let (is_affine, first_order) =
+            (graph.piecewise_affine(), Streams { second_order: false, ..streams });
+        let streams_of = |id: NodeId| if is_affine[id.index()] { first_order } else { streams };
+        let curved = computed.iter().filter(|id| !is_affine[id.index()]);
+        let read_whole =
+            HashSet::<_>::from_iter(curved.flat_map(|&id| &graph[id].operands).chain(taps));
         let stored = |id: NodeId, place| Stored {
             place,
             units: graph[id].size(),
@@ -164,6 +181,7 @@ impl Program {
                 };
                 let operands =
                     node.operands.iter().map(|&x| (argument(x), graph.shape(x))).collect();
+                let streams = streams_of(id);
                 let task = Task { streams, points: block, operands, shape: &node.shape, result };
                 let kernel = kernel_for(&node.op, &task, node.precision)?;
                 scratch_bytes = kernel.scratch_bytes().max(scratch_bytes);
@@ -175,6 +193,16 @@ impl Program {
                     size: jitter[id.index()],
                 };
                 steps.push(Step::Run(kernel, jitter));
+            }
+            let unwritten = streams_of(id).count()..streams.count();
+            if !unwritten.is_empty() && read_whole.contains(&id) && id != Graph::INPUT {
+                let (precision, len) = (node.precision, node.size() * block);
+                steps.push(Step::Clear(Clear {
+                    place: result,
+                    precision,
+                    streams: unwritten,
+                    len,
+                }));
             }
             node.operands.iter().for_each(|&operand| placement.release(operand));
             while let Some((_, tap)) = taps.pop_if(|tap| tap.0 == id) {
@@ -191,7 +219,7 @@ impl Program {
             block,
             scratch_line,
             arena_bytes,
-            packed: shelf.into_packed(),
+            _shared: shelf.into_packed(),
         })
     }
 }

@@ -119,6 +119,38 @@ fn vector_functions_keep_their_relative_accuracy() {
 }
 
 #[test]
+fn logarithms_powers_and_tangents_keep_theirs_over_the_whole_range() {
+    type Exact = fn(f64) -> f64;
+    let cases: [(Function, usize, Exact); 5] = [
+        (Log, 0, libm::log),
+        (Power(0.3), 0, |x| libm::pow(x, 0.3)),
+        (Power(0.75), 1, |x| 0.75 * libm::pow(x, -0.25)),
+        (Power(-7.3), 0, |x| libm::pow(x, -7.3)),
+        (Power(20.5), 0, |x| libm::pow(x, 20.5)),
+    ];
+    for (precision, reach) in [(Float32, 87.0), (Float64, 708.0)] {
+        for ((function, order, exact), reach) in
+            cases.into_iter().zip([1.0, 1.0, 1.0, 7.3, 20.5].map(|power| reach / power))
+        {
+            for range in [1e-3, 1.0, reach] {
+                let single = |x: f64| if precision == Float32 { x as f32 as f64 } else { x };
+                let xs = Vec::from_iter(between(-range, range).iter().map(|x| single(x.exp())));
+                let error = worst(function, order, &xs, precision, exact);
+                assert!(error < 6.0, "{function:?} in {precision:?}, to {range}: {error} ε");
+            }
+        }
+        assert!(worst(Tan, 0, &between(-50.0, 50.0), precision, libm::tan) < 6.0);
+        let ends = [0.0, 1e-40_f32.into(), 1.0, f64::INFINITY];
+        let values = |function| {
+            Vec::from_iter(taylor(function, &ends, precision).iter().map(|x| x[0] as f32))
+        };
+        assert_eq!(values(Log), ends.map(|x| libm::log(x) as f32));
+        assert_eq!(values(Power(0.5)), ends.map(|x| x.sqrt() as f32));
+        assert!([Log, Power(0.5)].iter().all(|&f| taylor(f, &[-1.0], precision)[0][0].is_nan()));
+    }
+}
+
+#[test]
 fn infinities_and_nan_pass_through() {
     for precision in [Float32, Float64] {
         let ends = taylor(Exp, &[f64::NEG_INFINITY, -1e4, 1e4, f64::INFINITY], precision);

@@ -1,8 +1,10 @@
 //! Graphs that are large enough for the planner to cut up.
 
-use pullback_cpu::Evaluate;
-use pullback_cpu::Program;
-use pullback_graph::{Convolution, Function, Graph, NodeId, Result, Streams, Tensor};
+use half::{bf16, f16};
+use pullback_cpu::{Evaluate, Program};
+use pullback_graph::{
+    Convolution, Function, Graph, NodeId, Precision, Result, Streams, Tensor, Values,
+};
 
 use crate::builder::Builder;
 use crate::rules::disagreement;
@@ -20,6 +22,62 @@ fn deep_products_match_the_oracle_in_any_block() -> Result<()> {
     let block = |points| Program::new(graph, &[y], SURFACE, points).map(|program| program.block());
     assert!(block(1)? < block(40)?);
     assert!(graph.jets(&points, y, SURFACE)?.ends_with(&graph.jets(&points[78..], y, SURFACE)?));
+    Ok(())
+}
+
+/// Two stacks of three rows of jets, each times its own matrix of large weights.
+fn stacked_product(weights: Values, is_turned: bool, of: Precision) -> Result<(Graph, NodeId)> {
+    let mut builder = Builder::new(2, 4)?;
+    let (x, mut graph) = (builder.jet(&[2, 3, 1001])?, builder.graph);
+    let (shape, order) =
+        if is_turned { ([2, 803, 1001], [0, 2, 1]) } else { ([2, 1001, 803], [0, 1, 2]) };
+    let weights = graph.constant(Tensor::new(&shape, weights)?)?;
+    let (x, weights) = (graph.round_to(of, x)?, graph.transpose(weights, &order)?);
+    let y = graph.matmul(x, weights)?;
+    Ok((graph, y))
+}
+
+#[test]
+fn weights_of_any_type_give_the_same_bits_in_place_as_packed() -> Result<()> {
+    let numbers = || (0..2 * 1001 * 803).map(|n| (n as f32).sin());
+    let cases: [(Values, _, _); 4] = [
+        (Vec::from_iter(numbers().map(bf16::from_f32)).into(), true, Precision::Float32),
+        (Vec::from_iter(numbers().map(f16::from_f32)).into(), false, Precision::Float32),
+        (Vec::from_iter(numbers()).into(), true, Precision::Float64),
+        (Vec::from_iter(numbers().map(f64::from)).into(), false, Precision::Float64),
+    ];
+    let points = [0.3, -0.6, 0.1, 0.9, -0.2, 0.5];
+    for (weights, is_turned, precision) in cases {
+        let (graph, y) = stacked_product(weights, is_turned, precision)?;
+        let jets = |program: Program| program.collect(&points, graph[y].size());
+        let in_place = Program::once(&graph, &[y], SURFACE, 3)?;
+        let small = Program::new(&graph, &[y], SURFACE, 3)?;
+        // Only the first needs room to convert weights in.
+        assert_ne!(in_place.workspace_bytes(), small.workspace_bytes());
+        let packed = jets(Program::new(&graph, &[y], SURFACE, 1000)?)?;
+        assert!(jets(in_place)? == packed && jets(small)? == packed);
+    }
+    Ok(())
+}
+
+#[test]
+fn second_derivatives_behind_relu_are_zero_for_whatever_reads_them() -> Result<()> {
+    let mut builder = Builder::new(2, 5)?;
+    let [first, second] = [builder.constant(&[2, 37])?, builder.constant(&[37, 37])?];
+    // Memory that held second derivatives is then handed to nodes that have none.
+    let (bent, mut graph) = (builder.jet(&[1, 37])?, builder.graph);
+    let (bent, x) = (graph.sum(bent, 1)?, graph.reshape(Graph::INPUT, &[1, 2])?);
+    let hidden = graph.matmul(x, first)?;
+    let hidden = graph.map(Function::Relu, hidden)?;
+    let flat = graph.matmul(hidden, second)?;
+    let (square, joined) = (graph.mul(flat, flat)?, graph.concat(&[flat, bent], 1)?);
+    assert_eq!(
+        [flat, square, joined].map(|x| graph.piecewise_affine()[x.index()]),
+        [true, false, false]
+    );
+    for node in [flat, square, joined] {
+        assert!(disagreement(&graph, node, &[0.3, -0.6, 0.8, 0.1], SURFACE) < 1e-13);
+    }
     Ok(())
 }
 
@@ -41,6 +99,18 @@ fn a_convolution_of_computed_constants_is_folded() -> Result<()> {
     let (mixed, own) = (graph.conv(squares, roots, how)?, graph.conv(roots, roots, how)?);
     assert_eq!(graph.constant_value(mixed)?.to_vec(), [35.0]);
     assert_eq!(graph.constant_value(own)?.to_vec(), [13.0]);
+    Ok(())
+}
+
+#[test]
+fn a_lookup_in_a_table_and_a_product_with_it_are_folded() -> Result<()> {
+    let mut graph = Graph::new(&[1])?;
+    let numbers = Vec::from_iter((0..200 * 100).map(|n| f16::from_f32((n % 7) as f32)));
+    let table = graph.constant(Tensor::new(&[200, 100], numbers)?)?;
+    let (rows, turned) = (graph.slice(table, 0, 3, 50, 2)?, graph.transpose(table, &[1, 0])?);
+    for node in [rows, graph.matmul(rows, turned)?] {
+        assert_eq!(graph.computed(node)?.to_vec(), graph.constant_value(node)?.to_vec());
+    }
     Ok(())
 }
 

@@ -42,7 +42,7 @@ pub(crate) fn embed(
     let count = inputs.len() / graph[Graph::INPUT].size();
     let values = layers.iter().map(|&layer| Ok(zeros(count * graph[layer].size())?));
     let mut values = values.collect::<Result<Vec<Vec<f64>>>>()?;
-    let program = Program::new(graph, layers, Streams::VALUE, count)?;
+    let program = Program::once(graph, layers, Streams::VALUE, count)?;
     let mut parts: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
     program.fill(&mut program.workspace()?, inputs, &mut parts);
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use pullback_cpu::Program;
+use pullback_cpu::{Program, Usage};
 use pullback_graph::{Graph, Precision, Streams};
 
 use super::lookout::Lookout;
@@ -74,29 +74,24 @@ impl Compiled {
         let device = workers.device.clone();
         let keeper = model.filter(|_| device.as_ref().is_none_or(|device| device.may_be_kept()));
         let mut last = keeper.and_then(|model| model.last_compiled.slot.try_lock().ok());
-        if let Some(last) = &mut last {
-            let is_elsewhere =
-                |last: &Self| last.engine.device() != device.as_ref().map(|device| device.name());
-            last.take_if(|last| last.request != request || is_elsewhere(last));
-            let is_ours = |last: &&Arc<Self>| {
-                let mut owners = last.owner.iter().zip(model);
-                last.manifold.ptr_eq(&embedding)
-                    && owners.any(|(owner, model)| Arc::ptr_eq(owner, &model.last_compiled.owner))
-            };
-            if let Some(compiled) = last.as_ref().filter(is_ours) {
-                return Ok(compiled.clone());
-            }
+        let is_wanted = |last: &&Arc<Self>| {
+            let mut owners = last.owner.iter().zip(model);
+            last.request == request
+                && last.engine.device() == device.as_ref().map(|device| device.name())
+                && last.manifold.ptr_eq(&embedding)
+                && owners.any(|(owner, model)| Arc::ptr_eq(owner, &model.last_compiled.owner))
+        };
+        if let Some(compiled) = last.as_ref().and_then(|last| last.as_ref()).filter(is_wanted) {
+            return Ok(compiled.clone());
         }
 
-        // Another manifold, or other values of the inputs, leave the packed weights as they are.
+        // While the earlier program lives, the new one finds their common weights packed already.
         let earlier = last.as_mut().and_then(|last| last.take()).filter(|_| device.is_none());
-        let mut compile = |earlier: Option<&Self>| {
-            Self::precise_enough(model, manifold, &request, earlier, workers)
-        };
-        let compiled = Arc::new(match compile(earlier.as_deref()) {
+        let mut compile = || Self::precise_enough(model, manifold, &request, workers);
+        let compiled = Arc::new(match compile() {
             Err(Error::TooLarge { .. }) if earlier.is_some() => {
                 drop(earlier);
-                compile(None)?
+                compile()?
             }
             outcome => outcome?,
         });
@@ -107,15 +102,13 @@ impl Compiled {
     }
 
     /// Compiles a request. If it names no type, and float32 will not do, that is in float64 if it fits.
-    pub fn precise_enough(
+    fn precise_enough(
         model: Option<&Model>,
         manifold: &Manifold,
         request: &Request,
-        earlier: Option<&Self>,
         workers: &mut Workers,
     ) -> Result<Self> {
-        let mut compile =
-            |dtype| Self::new(model, manifold, request.clone(), dtype, earlier, workers);
+        let mut compile = |dtype| Self::new(model, manifold, request.clone(), dtype, workers);
         let compiled = compile(request.dtype)?;
         if request.dtype.is_some() || !compiled.findings.needs_float64 {
             return Ok(compiled);
@@ -133,22 +126,14 @@ impl Compiled {
         manifold: &Manifold,
         request: Request,
         dtype: Option<Precision>,
-        earlier: Option<&Self>,
         workers: &mut Workers,
     ) -> Result<Self> {
         let Request { ref layers, ambient, streams, points, is_raw, has_norm, .. } = request;
         let mut pipeline = Pipeline::new(model, manifold, layers.as_deref(), dtype, ambient)?;
         let added = if is_raw { Vec::new() } else { value_fields::add(&mut pipeline, has_norm)? };
         pipeline.taps.extend(added.iter().map(|field| field.2));
-        let earlier = earlier.and_then(|earlier| match &earlier.engine {
-            Engine::Kernels(program) => Some(program),
-            Engine::Device(_) => None,
-        });
-        let mut first = None;
-        if let Some(spared) =
-            spared(&pipeline.graph, &pipeline.taps, &manifold.coordinates, earlier)?
-        {
-            (pipeline.graph, pipeline.taps, first) = (spared.graph, spared.taps, spared.program);
+        if let Some(spared) = spared(&pipeline.graph, &pipeline.taps, &manifold.coordinates)? {
+            (pipeline.graph, pipeline.taps) = spared;
         }
         if !is_raw {
             (pipeline.graph, pipeline.taps) = pipeline.graph.in_any_order(&pipeline.taps)?;
@@ -165,8 +150,8 @@ impl Compiled {
         lookouts.extend(fields);
         let taps =
             Vec::from_iter(layers.iter().copied().chain(lookouts.iter().map(Lookout::witness)));
-        let program = Program::after(earlier.or(first.as_ref()), graph, &taps, streams, points)?;
-        drop(first);
+        let usage = Usage { points, is_once: false, threads: workers.threads() };
+        let program = Program::for_usage(graph, &taps, streams, usage)?;
         ensure_memory(program.workspace_bytes() as f64, "one point", |_| {
             "use fewer coordinates, float32, or the metric alone".into()
         })?;

@@ -62,16 +62,19 @@ impl Lookout {
         if let Self::Pole(pole) = self { Some(*pole) } else { None }
     }
 
-    /// Widens a range to hold what is watched at one point.
-    pub fn widen(&self, range: (f64, f64), tap: &Tap, point: usize) -> (f64, f64) {
-        let widen = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
-        match tap {
-            Tap::Jets(jets) => {
-                let values = (0..jets.units()).map(|unit| jets.get(0, unit, point));
-                values.map(|x| self.pole().map_or(x, |pole| pole.distance(x))).fold(range, widen)
+    /// The range of what is watched, at each of the first points of a block.
+    pub fn ranges(&self, tap: &Tap, points: usize) -> Vec<(f64, f64)> {
+        let mut ranges = vec![EMPTY; points];
+        match (tap, self.pole()) {
+            (Tap::Jets(jets), None) => jets.widen(&mut ranges, |x| x),
+            (Tap::Jets(jets), Some(pole)) => jets.widen(&mut ranges, |x| pole.distance(x)),
+            (Tap::Reduced(tap), _) => {
+                for (point, range) in ranges.iter_mut().enumerate() {
+                    *range = tap.extent(point).into_iter().map(|x| (x, x)).fold(EMPTY, hull);
+                }
             }
-            Tap::Reduced(tap) => tap.extent(point).into_iter().fold(range, widen),
         }
+        ranges
     }
 
     /// The range within which the trial's findings hold, given the range that it saw. A switch that
@@ -90,3 +93,8 @@ impl Lookout {
 
 /// The range that holds nothing.
 pub(super) const EMPTY: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
+
+/// The least range that holds two others. An end that is NaN does not count.
+pub(super) fn hull(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    (a.0.min(b.0), a.1.max(b.1))
+}

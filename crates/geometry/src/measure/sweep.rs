@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::assembly::Task;
 use super::examiner::Examiner;
-use super::lookout::{EMPTY, Lookout};
+use super::lookout::Lookout;
 use super::record::{Part, SWITCHED};
 use super::reduce::Job;
 use super::{Assembly, Measurement};
@@ -102,8 +102,7 @@ impl Block<'_, '_> {
                 else {
                     continue;
                 };
-                for point in 0..points {
-                    let (low, high) = lookout.widen(EMPTY, tap, point);
+                for (point, (low, high)) in lookout.ranges(tap, points).into_iter().enumerate() {
                     match lookout {
                         &Lookout::Field { layer, field, .. } => {
                             let value = if low.is_finite() { low } else { f64::NAN };

@@ -8,7 +8,7 @@ use pullback_graph::{Breaks, Precision};
 
 use super::compiled::Compiled;
 use super::examiner::Examiner;
-use super::lookout::{EMPTY, Lookout};
+use super::lookout::{EMPTY, Lookout, hull};
 use crate::point::{BEND, CURVATURE, GAUGES, Gauges, LEAST, Sensitivity, TRACE};
 use crate::sampling::scattered;
 use crate::statistics::weighted_median;
@@ -81,9 +81,8 @@ impl Findings {
                 runs[0] = examiner.gauges(inputs, None, |n, tap| match n.checked_sub(layers) {
                     None => noise[n] = tap.rounding().1,
                     Some(n) => {
-                        for point in 0..inputs.len() / k {
-                            ranges[n] = lookouts[n].widen(ranges[n], tap, point);
-                        }
+                        ranges[n] =
+                            lookouts[n].ranges(tap, inputs.len() / k).into_iter().fold(EMPTY, hull);
                     }
                 })?;
                 runs[1] = examiner.gauges(inputs, Some(0), |_, _| ())?;
@@ -109,7 +108,7 @@ impl Findings {
         let (mut idle, mut crossed) = (Vec::new(), Vec::new());
         for (n, lookout) in lookouts.iter().enumerate() {
             let ranges = seen.iter().map(|seen| seen.ranges[n]);
-            let (low, high) = ranges.fold(EMPTY, |a, b| (a.0.min(b.0), a.1.max(b.1)));
+            let (low, high) = ranges.fold(EMPTY, hull);
             let safe = lookout.safe_range((low, high));
             match lookout {
                 Lookout::Switch(switch) if safe.is_some() => idle.push(switch.node),

@@ -1,7 +1,7 @@
 //! Running a model on ordinary inputs.
 
 use ndarray::{ArrayD, ArrayViewD, Axis, stack};
-use pullback_cpu::{Program, zeros};
+use pullback_cpu::{Program, Usage, zeros};
 use pullback_graph::{Graph, Precision, Streams};
 
 use super::{Model, default_precision};
@@ -80,7 +80,8 @@ impl Model {
         let taps = graph.append(&network.graph, input, &nodes)?;
         let (count, size) = (shape[0], graph[Graph::INPUT].size());
         ensure_weights_fit(&graph, &taps)?;
-        let program = Program::new(&graph, &taps, Streams::VALUE, count)?;
+        let usage = Usage { points: count, is_once: true, threads: workers.threads() };
+        let program = Program::for_usage(&graph, &taps, Streams::VALUE, usage)?;
         let units: usize = taps.iter().map(|&tap| graph[tap].size()).sum();
         let workspaces = program.workspace_bytes() * workers.threads().min(count);
         let bytes = count as f64 * (units * size_of::<f64>()) as f64 + workspaces as f64;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use pullback_cpu::Evaluate;
+use pullback_cpu::{Evaluate, Program};
 use pullback_graph::{Graph, Network, NodeId, Op, Rewrite, Tensor};
 
 use crate::Result;
@@ -22,9 +22,11 @@ pub(super) fn settled(network: Network) -> Result<Network> {
         let weights = graph.ancestors(&results).into_iter().map(|id| &graph[id]);
         let weights = weights.filter(|node| matches!(node.op, Op::Constant(_)));
         let bytes = weights.map(|node| node.size() * size_of::<f64>()).sum::<usize>();
-        ensure_memory(bytes as f64, "running the layers that do not vary", |_| {
-            "allow more memory, or vary an earlier layer".into()
-        })?;
+        ensure_memory(
+            bytes.min(Program::MOST_PACKED_BYTES) as f64,
+            "running the layers that do not vary",
+            |_| "allow more memory, or vary an earlier layer".into(),
+        )?;
         let flat = results.iter().map(|&id| graph.reshape(id, &[graph[id].size()]));
         let flat = flat.collect::<pullback_graph::Result<Vec<_>>>()?;
         let all = graph.concat(&flat, 0)?;

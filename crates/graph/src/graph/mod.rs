@@ -5,6 +5,7 @@
 
 mod composite;
 mod cost;
+mod degree;
 mod op;
 mod primitive;
 mod switches;

@@ -117,6 +117,24 @@ pub trait Number: Copy + Arithmetic<Self> + Arithmetic<f64> + Neg<Output = Self>
         (self.exp(), self.apply(Function::Elu(1.0)))
     }
 
+    /// log x
+    #[inline(always)]
+    fn ln(self) -> Self {
+        self.apply(Function::Log)
+    }
+
+    /// xᵖ, for a p that is not a small whole number.
+    #[inline(always)]
+    fn powf(self, p: f64) -> Self {
+        self.apply(Function::Power(p))
+    }
+
+    /// tan x
+    #[inline(always)]
+    fn tan(self) -> Self {
+        self.apply(Function::Tan)
+    }
+
     /// sin x and cos x.
     #[inline(always)]
     fn sin_cos(self) -> (Self, Self) {

@@ -56,13 +56,13 @@ pub fn with_rule<N: Number, User: RuleUser<N>>(
     }
     rules! { x, zero, one, heading;
         Function::Exp => [x.exp(); 3],
-        Function::Log => { let r = x.recip(); [x.apply(Function::Log), r, -r * r] },
+        Function::Log => { let r = x.recip(); [x.ln(), r, -r * r] },
         Function::Sqrt => power_from(x.sqrt(), 0.5, x.recip()),
         Function::Reciprocal => { let r = x.recip(); power_from(r, -1.0, r) },
         Function::Power(p) => power(x, p),
         Function::Sin => { let (sin, cos) = x.sin_cos(); [sin, cos, -sin] },
         Function::Cos => { let (sin, cos) = x.sin_cos(); [cos, -sin, -cos] },
-        Function::Tan => { let t = x.apply(Function::Tan); let d = t * t + 1.0; [t, d, t * d * 2.0] },
+        Function::Tan => { let t = x.tan(); let d = t * t + 1.0; [t, d, t * d * 2.0] },
         Function::Asin => inverse_root(x.apply(Function::Asin), (one - x) * (one + x), -x, 1.0),
         Function::Acos => inverse_root(x.apply(Function::Acos), (one - x) * (one + x), -x, -1.0),
         Function::Atan => { let d = (x * x + 1.0).recip(); [x.apply(Function::Atan), d, x * d * d * -2.0] },
@@ -146,11 +146,7 @@ fn power<N: Number>(x: N, p: f64) -> Taylor<N> {
     } else if whole {
         power_from(whole_power(x.recip(), -p as u32), p, x.recip())
     } else {
-        [
-            x.apply(Function::Power(p)),
-            x.apply(Function::Power(p - 1.0)) * p,
-            x.apply(Function::Power(p - 2.0)) * (p * (p - 1.0)),
-        ]
+        [x.powf(p), x.powf(p - 1.0) * p, x.powf(p - 2.0) * (p * (p - 1.0))]
     }
 }
 

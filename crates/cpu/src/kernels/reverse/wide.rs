@@ -83,7 +83,7 @@ impl<V: RowLanes> Lanes for Wide<V> {
     type Scalar = V::Scalar;
     const LEN: usize = ROW_VECTORS * V::LEN;
 
-    partwise!(Self; low_bits_as_exponent());
+    partwise!(Self; low_bits_as_exponent() exponent_as_low_bits(other));
 
     #[inline(always)]
     fn repeat(self, value: V::Scalar) -> Self {

@@ -47,8 +47,8 @@ impl<'a> Source<'a> {
                 let mut pipeline =
                     Pipeline::new(model, manifold, names, settings.dtype, settings.ambient)?;
                 let Pipeline { graph, taps, .. } = &pipeline;
-                if let Some(spared) = spared(graph, taps, &manifold.coordinates, None)? {
-                    (pipeline.graph, pipeline.taps) = (spared.graph, spared.taps);
+                if let Some(spared) = spared(graph, taps, &manifold.coordinates)? {
+                    (pipeline.graph, pipeline.taps) = spared;
                 }
                 let device = workers.device.as_ref().map(|device| device.name().into());
                 (model.map(|model| model.name().into()), device, None, pipeline)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import EXAMPLE, command
+from conftest import EXAMPLE, command, random_weights
 from numpy.testing import assert_allclose
 
 import pullback as pb
@@ -111,3 +111,35 @@ def test_the_compare_command(tmp_path):
     ratio = stretches[..., 1] / stretches[..., 0]
     assert_allclose(similarity, [[1, ratio.mean()], [ratio.mean(), 1]], rtol=1e-6)
     assert_allclose(np.load(tmp_path / "maps.npz")["similarity"], ratio, rtol=1e-6)
+
+
+def test_a_decoder_of_many_coordinates(mlp, tmp_path):
+    decoder = mlp(random_weights([80, 120, 100]))
+    latent = tmp_path / "latent.toml"
+    latent.write_text('[coordinates]\n"z0..z79" = { interval = [-4, 4] }')
+    layer = pb.Representation(decoder, pb.manifolds.load(latent), "h0")
+    ends = np.random.default_rng(0).normal(size=(2, 80))
+    path = layer.geodesic(*ends)
+    assert path.converged and path.local and path.length < 0.99 * layer.length(ends)
+    assert layer.length(path.points) == pytest.approx(path.length, 1e-4)
+    path.save_frames(tmp_path / "own.png", 3, layer="h1", shape=(10, 10))
+
+    for name, end in zip(("p.npy", "q.npy"), ends):
+        np.save(tmp_path / name, end)
+    where = ["--from", tmp_path / "p.npy", "--to", tmp_path / "q.npy", "--layer", "h0"]
+    frames = ["--frames", 3, "--show", "h1", "--shape", "10,10", "-o", tmp_path]
+    assert (
+        "local minimum"
+        in command("geodesic", decoder, "--manifold", latent, *where, *frames).stdout
+    )
+    assert (tmp_path / "frames.png").read_bytes() == (tmp_path / "own.png").read_bytes()
+
+
+def test_the_metric_takes_many_coordinates(mlp):
+    [(weights, bias)] = layers = random_weights([130, 40])
+    latent = pb.Manifold({f"z{i}": pb.Interval(-1, 1) for i in range(130)})
+    layer = pb.measure(mlp(layers), latent, points=np.zeros(130), curvature=False, layers="h0")[
+        "h0"
+    ]
+    jacobian = weights / np.cosh(bias) ** 2
+    np.testing.assert_allclose(layer.metric[0], jacobian @ jacobian.T, atol=1e-12)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from pullback import analyses, manifolds, penalties, tasks
 from pullback._comparison import Comparison, compare
+from pullback._directions import Directions, directions
 from pullback._errors import FileError, InputError, PullbackError, TooLargeError, UnknownNameError
 from pullback._figure import Figure
 from pullback._fit import Fit, FitTest, fit
@@ -45,6 +46,7 @@ else:
 __all__ = [
     "Checkpoint",
     "Comparison",
+    "Directions",
     "Figure",
     "FileError",
     "Fit",
@@ -72,6 +74,7 @@ __all__ = [
     "activations",
     "analyses",
     "compare",
+    "directions",
     "fit",
     "jet",
     "load",

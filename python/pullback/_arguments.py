@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,13 @@ def count(name: str, value: object) -> int:
     return number
 
 
+def natural(name: str, value: object) -> int:
+    """A whole number of 0 or more, such as a seed."""
+    if not isinstance(value, SupportsIndex) or not 0 <= operator.index(value) < 2**64:
+        raise refusal(name, value, "a whole number from 0 to 2**64 - 1")
+    return operator.index(value)
+
+
 def number(name: str, value: object) -> float:
     """A real number."""
     return _converted(float, name, value, "a number")
@@ -57,6 +64,11 @@ def several(convert: Callable[[str, object], T], name: str, value: object) -> li
     if isinstance(value, str) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
         return [convert(name, value)]
     return [convert(name, entry) for entry in value]
+
+
+def shape(value: object) -> list[int] | None:
+    """The lengths of some axes, or None."""
+    return None if value is None else several(count, "shape", value)
 
 
 def named(convert: Callable[[str, object], T], name: str, value: object) -> list[tuple[str, T]]:

@@ -114,6 +114,7 @@ def _shape(ax: Any, points: Any, fill: Any, pen: _Pen | None) -> None:
 
 _MARKS: dict[str, Any] = {
     "heatmap": lambda ax, values, x, y, scale: _colored(ax, _cells(ax, values, x, y), scale),
+    "picture": _cells,
     "veil": lambda ax, cells, x, y, color: _cells(ax, cells[..., None] * np.array(color), x, y),
     "line": lambda ax, points, pen: ax.plot(*_columns(points), **_pen(pen)),
     "band": lambda ax, spans, color: ax.fill_between(*_spans(spans), color=color, linewidth=0),

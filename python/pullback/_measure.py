@@ -91,7 +91,7 @@ def measure(
             time step, "name[*]" each of them, and "name[mean]" their mean.
         dtype: "float32" or "float64". The default is float64 for small networks, and for
             large ones the type of the weights, unless float32 loses too many digits.
-        curvature: False measures the metric alone, which is faster and allows 64 coordinates.
+        curvature: False measures the metric alone, which is faster and allows 512 coordinates.
         scale: Average curvature under a Gaussian of this width in coordinate units; 0 is
             pointwise. The default is six cells or more behind a kink such as ReLU, else 0.
         smoothing: Blur each layer over the manifold with a Gaussian of this standard deviation in

@@ -12,7 +12,7 @@ from pullback._arguments import Array, PathLike
 from pullback._figure import Figure
 from pullback._manifold import Manifold, as_manifold
 from pullback._progress import Progress, running
-from pullback._subject import ModelLike
+from pullback._subject import ModelLike, is_module
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Geodesic:
     Attributes:
         length: Its length in the layer.
         error: An estimate of the error in the length.
-        converged: Whether the error is at most 1e-4 of the length.
+        converged: Whether the error is at most 1e-4 of the length, or a looser `tolerance`.
         local: Whether it is only known to be shorter than the paths near it. That is so with more
             than three coordinates, and where the search of the whole chart proved too coarse.
     """
@@ -59,9 +59,24 @@ class Geodesic:
         """The model's inputs at evenly spaced points, as a batch."""
         return self._representation.manifold.embed(self.evenly_spaced(count))
 
-    def save_frames(self, path: PathLike, count: int = 9) -> None:
-        """Write the `inputs`, which must be images, side by side in a PNG file."""
-        self._representation._native.save_frames(self.evenly_spaced(count), _arguments.path(path))
+    def save_frames(
+        self,
+        path: PathLike,
+        count: int = 9,
+        *,
+        layer: str | None = None,
+        shape: Sequence[int] | None = None,
+    ) -> None:
+        """Write images at evenly spaced points side by side, in a PNG file.
+
+        Args:
+            layer: The layer that holds them, such as a decoder's "output". By default the `inputs`.
+            shape: The shape in which a flat layer is an image, such as (28, 28).
+        """
+        owner, points = self._representation, self.evenly_spaced(count)
+        shown = None if layer is None else (owner._holding(_arguments.text("layer", layer)), layer)
+        arguments = points, _arguments.path(path), shown, _arguments.shape(shape)
+        owner._run(owner._native.save_frames, *arguments)
 
     def figure(self, field: str = "stretch", *, ellipses: bool = True) -> Figure:
         """Draw it on the layer's figure."""
@@ -80,6 +95,8 @@ class Representation:
     Args:
         search_grid: The cells along each coordinate of the search for routes. By default they
             follow from the model's cost and from how fast its metric changes.
+        tolerance: The relative error that lengths are refined to. By default 1e-6, or 1e-4 behind
+            kinks, in float32, or with more than eight coordinates.
 
     The other arguments are those of `measure`.
     """
@@ -93,6 +110,7 @@ class Representation:
         dtype: DTypeLike | None = None,
         ambient: str = "euclidean",
         search_grid: int | None = None,
+        tolerance: float | None = None,
         vary: str | None = None,
         inputs: Mapping[str, Any] | None = None,
         threads: int | None = None,
@@ -102,13 +120,15 @@ class Representation:
         self.layer = _arguments.text("layer", layer)
         self._threads, self._progress = threads, progress
         network = manifold._model(model, [layer], vary, inputs)
+        self._module = (model, vary, inputs) if is_module(model) else None
+        cells = None if search_grid is None else _arguments.count("search_grid", search_grid)
         self._native = _native.Representation(
             network and network._native,
             manifold._native,
             layer,
             _arguments.dtype(dtype),
             _arguments.text("ambient", ambient),
-            None if search_grid is None else _arguments.count("search_grid", search_grid),
+            (cells, _tolerance(tolerance)),
         )
 
     def geodesic(self, p: ArrayLike, q: ArrayLike) -> Any:
@@ -125,6 +145,13 @@ class Representation:
         `geodesic` also tells whether that path is only a local minimum.
         """
         return self._paired(self._native.distances, p, q)
+
+    def length(self, points: ArrayLike) -> float:
+        """The length in the layer of straight steps through some points, of shape (P, k).
+
+        Each step goes the short way round a periodic coordinate. It is NaN if it does not settle.
+        """
+        return self._run(self._native.length, self._rows(points))
 
     def distance_matrix(self, points: ArrayLike, *, tolerance: float | None = None) -> Array:
         """The distances between all points, to a relative tolerance that is 0.002 by default."""
@@ -198,6 +225,14 @@ class Representation:
         cells = None if grid is None else _arguments.count("grid", grid)
         field = _arguments.text("field", field)
         return Figure(self._run(self._native.figure, field, cells, bool(ellipses), paths))
+
+    def _holding(self, layer: str) -> _native.Model | None:
+        """A model with this layer, or None for its own. A module was converted for one layer."""
+        if self._module is None or layer == self.layer:
+            return None
+        module, vary, inputs = self._module
+        native: _native.Model = self.manifold._model(module, [layer], vary, inputs)._native
+        return native
 
     def _run(self, job: Callable[..., T], *arguments: object) -> T:
         with running(self._threads, self._progress) as run:

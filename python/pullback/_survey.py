@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike
+from pullback._directions import Directions
 from pullback._figure import Figure, options_of
 from pullback._geometry import Geometry
 
@@ -80,7 +81,9 @@ class Survey(Sequence[Geometry]):
 
 
 def load(path: PathLike) -> Any:
-    """Read a `Geometry` or a `Survey` from its file, or from the folder that the command wrote."""
+    """Read a `Geometry`, a `Survey` or `Directions` from a file, or from a command's folder."""
+    if (found := _native.Directions.load(_arguments.path(path))) is not None:
+        return Directions(found)
     if (results := _native.Survey.load(_arguments.path(path))) is not None:
         return Survey([Geometry(result) for result in results])
     return Geometry(_native.Geometry.load(_arguments.path(path)))

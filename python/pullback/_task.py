@@ -1,8 +1,7 @@
 """What a network is asked to learn."""
 
-import operator
 from collections.abc import Callable
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,10 +61,3 @@ class _TaskManifold(Manifold):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self._task, "manifold")
-
-
-def natural(name: str, value: object) -> int:
-    """A whole number of 0 or more, such as a seed."""
-    if not isinstance(value, SupportsIndex) or not 0 <= operator.index(value) < 2**64:
-        raise _arguments.refusal(name, value, "a whole number from 0 to 2**64 - 1")
-    return operator.index(value)

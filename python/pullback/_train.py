@@ -13,11 +13,11 @@ from typing import Any, Literal
 from numpy.typing import DTypeLike
 
 from pullback import _arguments, _native
-from pullback._arguments import Array, PathLike, several
+from pullback._arguments import Array, PathLike, natural, several
 from pullback._model import Model
 from pullback._penalty import Penalty, Targets, terms_of
 from pullback._progress import Progress, running
-from pullback._task import Task, natural
+from pullback._task import Task
 
 # Past the trainer's own limit on runs, which refuses them, so that no endless range is listed.
 _TOO_MANY_SEEDS = 10**6

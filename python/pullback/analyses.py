@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback import _arguments
-from pullback._arguments import Array, instance
+from pullback._arguments import Array, instance, natural
 from pullback._geometry import Geometry
 from pullback._manifold import Manifold, as_manifold
 from pullback._native import Analyses
 from pullback._progress import running
 from pullback._subject import ModelLike, as_model
-from pullback._task import Task, natural
+from pullback._task import Task
 
 __all__ = [
     "BoundaryStretch",

@@ -1,16 +1,14 @@
 """Ready-made manifolds. `pullback.Manifold` makes others from formulas or a decoder."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback import _arguments, _native
-from pullback._arguments import Array, PathLike, number, several
+from pullback._arguments import PathLike, several
 from pullback._manifold import Interval, Manifold, Periodic, axes_of
+from pullback._pictures import image_options, pixels
 
 __all__ = ["circle", "image", "load", "plane", "simplex", "span", "sphere", "spline", "torus"]
 
@@ -115,30 +113,9 @@ def image(
             periodic. `shift` (to the right) and `shift_y` (down) are in the model's pixels.
             `scale`, `brightness` and `contrast` are factors.
     """
-    options = {
-        "warps": [(name, several(number, name, ends)) for name, ends in warps.items()],
-        "size": [] if size is None else several(_arguments.count, "size", size),
-        "crop": number("crop", crop),
-        "mean": several(number, "mean", mean),
-        "std": several(number, "std", std),
-        "channels": None if channels is None else _arguments.count("channels", channels),
-        "blur": number("blur", blur),
-        "edge": _arguments.text("edge", edge),
-    }
-    return Manifold._of(_native.Manifold.image(_pixels(picture), options))
-
-
-def _pixels(picture: Any) -> Array:
-    if isinstance(picture, str | os.PathLike):
-        return _native.Manifold.read_picture(_arguments.path(picture))
-    if hasattr(picture, "getbands"):
-        raise _arguments.refusal("the picture", picture, "its file, or an array of its pixels")
-    pixels = _arguments.array("the picture", picture)
-    if pixels.ndim not in (2, 3):
-        raise _arguments.refusal("the picture's shape", pixels.shape, "(channels, height, width)")
-    stored = picture.dtype if hasattr(picture, "detach") else np.asarray(picture).dtype
-    white = {"uint8": 255, "uint16": 65535}.get(_arguments.dtype(stored) or "", 1)
-    return pixels.reshape((1, *pixels.shape)[-3:]) / white
+    fitting = {"size": size, "crop": crop, "mean": mean, "std": std, "channels": channels}
+    options = image_options(fitting | {"blur": blur, "edge": edge}, warps)
+    return Manifold._of(_native.Manifold.image(pixels(picture), options))
 
 
 def load(path: PathLike) -> Manifold:

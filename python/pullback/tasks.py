@@ -16,9 +16,10 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from pullback import _arguments, _native
+from pullback._arguments import natural
 from pullback._errors import InputError
 from pullback._manifold import Manifold, as_manifold
-from pullback._task import Task, natural
+from pullback._task import Task
 
 __all__ = ["Task", "data", "formula", "gate", "product"]
 

@@ -42,6 +42,7 @@ commands! {
     Report in report,
     Train in train,
     Paper in paper,
+    Directions in directions,
     Geodesic in geodesic,
     Compare in compare,
     Fit in fit,

@@ -7,10 +7,10 @@ use std::str::FromStr;
 
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use pullback::ndarray::{Array2, Axis, arr0, arr1};
+use pullback::ndarray::{Array2, ArrayD, Axis, arr0, arr1};
 use pullback::{
-    Ambient, Folder, Geometry, GeometryError, Manifold, Model, Precision, Result, Workers,
-    is_signed, read_numbers,
+    Ambient, Directions, Folder, Geometry, GeometryError, Manifold, Model, Precision, Result,
+    Workers, evaluate_constant, is_signed, read_numbers,
 };
 
 use crate::terminal;
@@ -20,7 +20,7 @@ use crate::terminal;
 pub struct Subject {
     #[command(flatten)]
     pub model: ModelOptions,
-    /// circle, torus, plane, sphere, or a TOML file
+    /// circle, torus, plane, sphere, a TOML file, or directions.npz for the plane of the first two
     #[arg(long, value_name = "NAME|FILE")]
     manifold: String,
 }
@@ -42,7 +42,12 @@ pub struct ModelOptions {
 
 impl Subject {
     pub fn load(&self) -> Result<(Option<Model>, Manifold)> {
-        let manifold = Manifold::named_or_loaded(&self.manifold)?;
+        let manifold = match Directions::file_at(self.manifold.as_ref()) {
+            Some(file) if Manifold::named(&self.manifold).is_err() => {
+                Directions::load(file)?.manifold(&[0, 1], None)?
+            }
+            _ => Manifold::named_or_loaded(&self.manifold)?,
+        };
         Ok((self.model.load()?, manifold))
     }
 }
@@ -195,6 +200,14 @@ impl Counts {
     }
 }
 
+impl std::ops::Deref for Counts {
+    type Target = [usize];
+
+    fn deref(&self) -> &[usize] {
+        &self.0
+    }
+}
+
 impl FromStr for Counts {
     type Err = &'static str;
 
@@ -234,6 +247,21 @@ pub fn hold_folder(result: &Path, out: Option<&Path>) -> Result<Option<Folder>> 
     Ok(is_beside
         .then(|| Folder::claim(&Path::new(".").join(result).with_file_name("")))
         .transpose()?)
+}
+
+/// Whether an argument ends as the name of a file does, and not as a number or a formula.
+pub fn names_a_file(text: &str) -> bool {
+    let is_word = |end: &str| end.len() > 2 && end.chars().all(char::is_alphabetic);
+    Path::new(text).is_file() || text.rsplit_once('.').is_some_and(|(_, end)| is_word(end))
+}
+
+/// The array in a `.npy` file, or numbers and constant formulas that are separated by commas.
+pub fn numbers(text: &str) -> Result<ArrayD<f64>> {
+    if names_a_file(text) {
+        return Ok(read_numbers(text.as_ref())?);
+    }
+    let numbers = text.split(',').map(|number| Ok(evaluate_constant(number)?));
+    Ok(arr1(&numbers.collect::<Result<Vec<_>>>()?).into_dyn())
 }
 
 /// The points in a `.npy` file, one to a row. On a curve, a list of numbers will do.

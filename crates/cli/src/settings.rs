@@ -18,7 +18,7 @@ pub struct SettingsOptions {
     /// The layers, separated by commas [default: those that `pullback layers` stars]
     #[arg(long, alias = "layer", value_name = "NAMES")]
     layers: Vec<NameList>,
-    /// Measure the metric alone, which is faster and allows up to 64 coordinates
+    /// Measure the metric alone, which is faster and allows up to 512 coordinates
     #[arg(long)]
     no_curvature: bool,
     /// Average curvature under a Gaussian this wide, in coordinate units; 0 is pointwise

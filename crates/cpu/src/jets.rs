@@ -43,6 +43,7 @@ impl<'a> Jets<'a> {
     }
 
     /// The type that the jets were computed in.
+    #[inline]
     pub fn precision(&self) -> Precision {
         self.stored.precision
     }

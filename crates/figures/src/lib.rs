@@ -20,6 +20,7 @@
 //! ```
 
 mod comparison;
+mod directions;
 mod draw;
 mod error;
 mod explorer;
@@ -35,9 +36,10 @@ mod ticks;
 mod tuning;
 
 pub use comparison::{comparison_figure, comparison_maps_figure};
+pub use directions::directions_figure;
 pub use error::{Error, Result};
 pub use explorer::{Exhibit, Report, ReportOptions};
-pub use frames::{has_frames, save_frames};
+pub use frames::{has_frames, reshaped, save_frames};
 pub use geometry::{Classes, FigureOptions, Quantity, geometry_figure, survey_figure};
 pub use model::*;
 pub use number::significant;

@@ -93,3 +93,18 @@ pub(crate) fn finite_distance(a: &[f64], b: &[f64]) -> f64 {
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
+
+/// |v|
+pub fn norm(v: &[f64]) -> f64 {
+    aview1(v).dot(&aview1(v)).sqrt()
+}
+
+/// |a − b|, over the elements that both have.
+pub fn distance(a: &[f64], b: &[f64]) -> f64 {
+    // Separate sums can share a vector register.
+    let mut sums = [0.0; 8];
+    for (a, b) in a.chunks(8).zip(b.chunks(8)) {
+        sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += (a - b) * (a - b));
+    }
+    sums.iter().sum::<f64>().sqrt()
+}

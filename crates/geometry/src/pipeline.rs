@@ -1,12 +1,14 @@
 //! A manifold and a model, composed into one graph.
 
+use ndarray::ArrayViewD;
 use pullback_graph::{Graph, Network, NodeId, Precision, Streams};
 
 use crate::fisher::Evidence;
 use crate::measure::{Compiled, Request};
 use crate::model::default_precision;
 use crate::resources::ensure_weights_fit;
-use crate::{Ambient, Error, Manifold, Model, Result, Workers, ensure, fisher};
+use crate::spare::spared;
+use crate::{Ambient, Coordinate, Error, Manifold, Model, Result, Workers, ensure, fisher};
 
 /// The graph from a manifold's coordinates to some layers of a model.
 #[derive(Debug, Clone)]
@@ -58,8 +60,41 @@ impl Pipeline {
             axes if axes.is_sorted() => input,
             axes => graph.transpose(input, &axes)?,
         };
-        let (network, last) =
-            model.lower_in_parts(graph.shape(input), &names).map_err(blaming_the_manifold)?;
+        Self::composed(model, (graph, input), &manifold.coordinates, &names, dtype, ambient)
+            .map_err(blaming_the_manifold)
+    }
+
+    /// The pipeline to a single layer near one input, whose elements are the coordinates.
+    pub fn near(
+        model: &Model,
+        input: ArrayViewD<f64>,
+        layer: &str,
+        dtype: Option<Precision>,
+        ambient: Ambient,
+    ) -> Result<Self> {
+        let reach = 1e-2 * input.fold(0.0_f64, |most, x| most.max(x.abs()));
+        let reach = if reach > 0.0 { reach } else { 1e-2 };
+        let around = |x: &f64| Coordinate::interval("", x - reach, x + reach);
+        let coordinates = Vec::from_iter(input.iter().map(around));
+        let start = (Graph::new(input.shape())?, Graph::INPUT);
+        let mut near = Self::composed(model, start, &coordinates, &[layer.into()], dtype, ambient)?;
+        ensure!(near.taps.len() == 1, "{layer:?} names several layers", "name one");
+        if let Some(spared) = spared(&near.graph, &near.taps, &coordinates)? {
+            (near.graph, near.taps) = spared;
+        }
+        Ok(near)
+    }
+
+    /// Appends some layers to a graph of the coordinates, one of whose nodes is the model's input.
+    fn composed(
+        model: &Model,
+        (mut graph, input): (Graph, NodeId),
+        coordinates: &[Coordinate],
+        names: &[String],
+        dtype: Option<Precision>,
+        ambient: Ambient,
+    ) -> Result<Self> {
+        let (network, last) = model.lower_in_parts(graph.shape(input), names)?;
         let precision = dtype.unwrap_or_else(|| default_precision(&network));
         let (names, nodes): (Vec<_>, Vec<_>) = network.layers.into_iter().unzip();
         let rounded = graph.round_to(precision, input)?;
@@ -74,7 +109,7 @@ impl Pipeline {
         ensure_weights_fit(&graph, &taps)?;
         let mut pipeline = Self::euclidean(graph, names, taps, precision);
         if ambient != Ambient::Euclidean {
-            pipeline.measure_from(last, ambient, Evidence::Graph(&manifold.coordinates))?;
+            pipeline.measure_from(last, ambient, Evidence::Graph(coordinates))?;
         }
         Ok(pipeline)
     }

@@ -165,6 +165,17 @@ impl<'a> Workers<'a> {
         self.threads
     }
 
+    /// The device that models run on, if there is one.
+    pub fn device(&self) -> Option<&dyn Device> {
+        self.device.as_deref()
+    }
+
+    /// Tells the watcher about a job of many short runs, and fails if it says to stop.
+    pub fn report(&mut self, progress: Progress) -> Result<()> {
+        let stops = self.watcher.as_mut().is_some_and(|watcher| watcher(progress).is_break());
+        if stops { Err(Error::Interrupted) } else { check_interrupt() }
+    }
+
     /// Calls `work` once on each thread, to drain a queue of the tasks. The first error ends the job.
     ///
     /// `operations` is a rough count for the whole job. It keeps short jobs from paying for threads.

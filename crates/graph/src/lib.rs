@@ -39,4 +39,4 @@ pub use rewrite::{Rewrite, Sparing};
 pub use rules::Number;
 pub use streams::{Streams, pair_count, pair_index};
 pub use tensor::{Precision, Tensor, Values};
-pub use transform::{JetNodes, Symbol};
+pub use transform::{JetNodes, LinearPart, Symbol};

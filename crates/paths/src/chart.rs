@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use ndarray::ArrayView2;
 use pullback_geometry::{Coordinate, Error, Result, ensure};
 
-/// The most coordinates that a representation may have.
+/// The most coordinates for which a layer's second derivatives are taken.
 pub(crate) const MAX_DIMENSION: usize = 8;
 
 /// Coordinates or components, of which the first k count.
@@ -28,10 +28,22 @@ impl Chart<'_> {
 
     /// The step from one point to another, the short way round each periodic coordinate.
     pub fn step(self, from: &[f64], to: &[f64]) -> Vector {
-        vector(self.dimension(), |i| {
-            let (step, period) = (to[i] - from[i], self.0[i].length());
-            if self.0[i].periodic { step - period * (step / period).round() } else { step }
-        })
+        vector(self.dimension(), |i| to[i] - from[i] - self.whole_turns(i, to[i] - from[i]))
+    }
+
+    /// The whole periods that are nearest to a step along a coordinate.
+    fn whole_turns(self, i: usize, step: f64) -> f64 {
+        let period = self.0[i].length();
+        if self.0[i].periodic { period * (step / period).round() } else { 0.0 }
+    }
+
+    /// Points as a path, each step of which goes the short way round.
+    pub fn unwrapped(self, mut points: Vec<f64>) -> Vec<f64> {
+        let k = self.dimension();
+        for at in k..points.len() {
+            points[at] -= self.whole_turns(at % k, points[at] - points[at - k]);
+        }
+        points
     }
 
     /// What to add to a step to go another way: nothing, then each period against the step.

@@ -1,19 +1,51 @@
 //! Shortest paths and their lengths: in pairs, as a matrix, or as a field.
 
+use std::sync::atomic::AtomicBool;
+
 use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, Axis};
 use pullback_cpu::zeros;
-use pullback_geometry::{Result, Sampling, Workers, ensure, ensure_memory};
+use pullback_geometry::{Result, Sampling, Workers, ensure_memory};
 
 use crate::geodesic::Geodesic;
+use crate::latent;
 use crate::lattice::Tree;
+use crate::passes::Tracer;
 use crate::path::Path;
-use crate::probe::Probe;
 use crate::representation::{Representation, paired};
-use crate::search::{End, SCREENING};
+use crate::search::{End, SCREENING, Search};
 
 /// A distance that has not converged is marked.
 fn distance(path: &Path) -> f64 {
     if path.converged { path.length } else { f64::NAN }
+}
+
+/// One thread's means of finding paths.
+struct Finder<'a> {
+    representation: &'a Representation,
+    /// With few coordinates.
+    search: Option<Search<'a>>,
+    /// Where there is no lattice, and paths start as straight lines.
+    tracer: Option<Tracer<'a>>,
+}
+
+impl Finder<'_> {
+    fn shortest(&mut self, from: End, to: End, tolerance: f64) -> Result<Path> {
+        let (layer, chart) = (self.representation, self.representation.chart());
+        let path = match (&mut self.search, &mut self.tracer) {
+            (Some(search), _) => search.shortest(from, to, tolerance)?,
+            (None, Some(tracer)) => {
+                let line = chart.unwrapped([from.point, to.point].concat());
+                latent::shortest(tracer, chart, &line, layer.is_kinked(), tolerance)?
+            }
+            (None, None) => unreachable!("many coordinates have no lattice"),
+        };
+        match &mut self.tracer {
+            Some(tracer) if path.length != 0.0 => {
+                layer.or_straight(tracer, [from.point, to.point], path)
+            }
+            _ => Ok(path),
+        }
+    }
 }
 
 impl Representation {
@@ -82,8 +114,7 @@ impl Representation {
         let mut trees: Vec<Option<Tree>> = points.iter().map(|_| None).collect();
         let tasks = trees.iter_mut().zip(&points);
         workers.run("routing", 1e3 * (count * vertices) as f64, tasks, |queue| {
-            let search = self.search(queue.stop)?;
-            queue.for_each(|(tree, point)| *tree = search.tree(point));
+            queue.for_each(|(tree, point)| *tree = self.tree(point));
             Ok(())
         })?;
         let end = |n: usize| End { point: points[n], tree: trees[n].as_ref() };
@@ -91,10 +122,10 @@ impl Representation {
         // The longest rows go first, so that the threads finish together.
         let rows = matrix.chunks_mut(count.max(1)).enumerate().rev();
         workers.run("finding paths", self.operations(50 * count * count), rows, |queue| {
-            let mut search = self.search(queue.stop)?;
+            let mut finder = self.finder(queue.stop)?;
             for (i, row) in queue {
                 for j in 0..i {
-                    row[j] = distance(&search.shortest(end(i), end(j), tolerance)?);
+                    row[j] = distance(&finder.shortest(end(i), end(j), tolerance)?);
                 }
             }
             Ok(())
@@ -106,13 +137,19 @@ impl Representation {
     }
 
     fn bulk_tolerance(&self, tolerance: Option<f64>) -> Result<f64> {
-        let (tolerance, least) = (tolerance.unwrap_or(SCREENING), self.tolerance());
-        ensure!(
-            (least..=0.1).contains(&tolerance),
-            "the tolerance is {tolerance}",
-            "give one from {least:e} to 0.1 for this layer"
-        );
-        Ok(tolerance)
+        self.checked_tolerance(tolerance.unwrap_or(self.tolerance().max(SCREENING)))
+    }
+
+    fn tree(&self, root: &[f64]) -> Option<Tree> {
+        self.lattice.get().map(|lattice| lattice.tree(root, |_, _| true))
+    }
+
+    fn finder<'a>(&'a self, stop: &'a AtomicBool) -> Result<Finder<'a>> {
+        Ok(Finder {
+            representation: self,
+            search: self.has_few_coordinates().then(|| self.search(stop)).transpose()?,
+            tracer: self.is_local().then(|| self.tracer(stop)).transpose()?,
+        })
     }
 
     /// Finds the shortest path for each pair of points, and keeps what `keep` makes of it.
@@ -122,7 +159,7 @@ impl Representation {
         to: ArrayView2<f64>,
         tolerance: f64,
         workers: &mut Workers,
-        keep: impl Fn(&mut Probe, Path) -> Result<T> + Sync,
+        keep: impl Fn(&AtomicBool, Path) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let (k, chart) = (self.manifold.dimension(), self.chart());
         let [from, to] = paired(chart.points(from)?, chart.points(to)?, k)?;
@@ -131,13 +168,14 @@ impl Representation {
         let operations = self.operations(2000 * kept.len());
         let tasks = kept.iter_mut().zip(from.chunks(k).zip(to.chunks(k)));
         workers.run("finding paths", operations, tasks, |queue| {
-            let (mut search, mut tree) = (self.search(queue.stop)?, None::<Tree>);
+            let (stop, mut tree) = (queue.stop, None::<Tree>);
+            let mut finder = self.finder(stop)?;
             for (kept, (from, to)) in queue {
-                tree = tree.filter(|tree| tree.root == from).or_else(|| search.tree(from));
+                tree = tree.filter(|tree| tree.root == from).or_else(|| self.tree(from));
                 let ends =
                     [End { point: from, tree: tree.as_ref() }, End { point: to, tree: None }];
-                let path = search.shortest(ends[0], ends[1], tolerance)?;
-                *kept = Some(keep(&mut search.refiner.probe, path)?);
+                let path = finder.shortest(ends[0], ends[1], tolerance)?;
+                *kept = Some(keep(stop, path)?);
             }
             Ok(())
         })?;

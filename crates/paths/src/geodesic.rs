@@ -38,7 +38,8 @@ impl Geodesic {
         self.error
     }
 
-    /// Whether the [`error`](Self::error) is at most 1e-4 of the length.
+    /// Whether the [`error`](Self::error) is at most 1e-4 of the length, or a looser tolerance that
+    /// was asked for.
     pub fn converged(&self) -> bool {
         self.converged
     }

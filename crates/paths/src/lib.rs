@@ -2,7 +2,8 @@
 //!
 //! A shortest path is found in three steps. A graph over the whole chart proposes routes
 //! (`lattice`, `windings`, `search`). Newton's method pulls each taut (`relax`). Halving its segments until
-//! the length settles gives the distance and its error (`path`).
+//! the length settles gives the distance and its error (`path`). Newton's method needs all second
+//! derivatives, so with more than eight coordinates a path descends by gradients instead (`latent`).
 
 mod banded;
 mod chart;
@@ -10,7 +11,10 @@ mod chord;
 mod crease;
 mod distances;
 mod geodesic;
+mod latent;
 mod lattice;
+mod length;
+mod passes;
 mod path;
 mod portrait;
 mod probe;

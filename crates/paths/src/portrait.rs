@@ -36,6 +36,7 @@ impl Representation {
         cells: Option<usize>,
         workers: &mut Workers,
     ) -> Result<Portrait> {
+        self.program()?;
         let k = self.manifold.dimension();
         let cells = cells
             .unwrap_or(self.affordable_samples(k.min(2)).clamp(16, if k == 1 { 512 } else { 128 }));

@@ -6,13 +6,14 @@ use std::sync::atomic::AtomicBool;
 use ndarray::{ArrayD, ArrayView2};
 use pullback_cpu::Program;
 use pullback_geometry::{
-    Ambient, Coordinate, Manifold, Model, Pipeline, Result, Sampling, Workers, check_seams, ensure,
-    ensure_memory, ensure_weights_fit,
+    Ambient, Coordinate, Error, Manifold, Model, Pipeline, Result, Sampling, Workers, check_seams,
+    ensure, ensure_memory, ensure_weights_fit,
 };
 use pullback_graph::{Precision, Streams, pair_count};
 
 use crate::chart::{Chart, MAX_DIMENSION};
 use crate::lattice::Lattice;
+use crate::passes::{Passes, Tracer};
 use crate::path::{ROUGH, Refiner};
 use crate::probe::Probe;
 use crate::search::Search;
@@ -31,6 +32,9 @@ pub struct RepresentationSettings {
     /// The cells along each coordinate of the graph on which routes are searched. By default they
     /// follow from the model's cost and from how fast its metric changes.
     pub search_grid: Option<usize>,
+    /// The relative error that lengths are refined to. By default 1e-6, or 1e-4 behind kinks, in
+    /// float32, or with more than eight coordinates.
+    pub tolerance: Option<f64>,
 }
 
 /// A manifold with the metric that one layer gives it.
@@ -53,7 +57,10 @@ pub struct Representation {
     pub(crate) model: Option<Model>,
     pub(crate) manifold: Manifold,
     pub(crate) pipeline: Pipeline,
-    pub(crate) program: Program,
+    /// The layer's second-order jets, if there are few enough coordinates.
+    program: Option<Program>,
+    /// Planned when they are first needed.
+    passes: OnceLock<Passes>,
     /// The coordinates, periodic where the layer must not be evaluated past their ends.
     pub(crate) wrapping: Vec<Coordinate>,
     pub(crate) settings: RepresentationSettings,
@@ -71,11 +78,6 @@ impl Representation {
     ) -> Result<Self> {
         let k = manifold.dimension();
         ensure!(
-            k <= MAX_DIMENSION,
-            "the manifold has {k} coordinates, and paths are limited to {MAX_DIMENSION}",
-            "hold some coordinates fixed"
-        );
-        ensure!(
             k == 1 || !manifold.is_simplex(),
             "paths are not kept inside a simplex",
             "use the span of the same inputs, on which a path may go beyond them"
@@ -92,17 +94,26 @@ impl Representation {
             Pipeline::to_layer(model, manifold, layer, settings.dtype, settings.ambient)?;
         let units = pipeline.graph[pipeline.taps[0]].size();
         ensure!(units > 0, "the layer {layer:?} has no units", "name another layer");
-        let streams = Streams { coordinates: k, second_order: true };
-        let program = Program::new(&pipeline.graph, &pipeline.taps, streams, BLOCK)?;
-        Ok(Self {
-            wrapping: check_seams(manifold, &pipeline, &program)?,
-            program,
+        let streams = Streams { coordinates: k, second_order: k <= MAX_DIMENSION };
+        let has_seams = manifold.coordinates.iter().any(|coordinate| coordinate.periodic);
+        let program = (streams.second_order || has_seams)
+            .then(|| Program::new(&pipeline.graph, &pipeline.taps, streams, BLOCK))
+            .transpose()?;
+        let representation = Self {
+            wrapping: match &program {
+                Some(program) => check_seams(manifold, &pipeline, program)?,
+                None => manifold.coordinates.clone(),
+            },
+            program: program.filter(|_| streams.second_order),
+            passes: OnceLock::new(),
             model: model.cloned(),
             manifold: manifold.clone(),
             pipeline,
             settings: settings.clone(),
             lattice: OnceLock::new(),
-        })
+        };
+        representation.checked_tolerance(representation.tolerance())?;
+        Ok(representation)
     }
 
     /// The manifold.
@@ -115,9 +126,29 @@ impl Representation {
         &self.pipeline.names[0]
     }
 
-    /// The relative error that lengths are refined to: 1e-6, or 1e-4 behind kinks or in float32.
+    /// The relative error that lengths are refined to.
     pub fn tolerance(&self) -> f64 {
+        let usual = if self.has_few_coordinates() { self.finest_tolerance() } else { ROUGH };
+        self.settings.tolerance.unwrap_or(usual)
+    }
+
+    pub(crate) fn finest_tolerance(&self) -> f64 {
         if self.is_kinked() || self.pipeline.precision == Precision::Float32 { ROUGH } else { 1e-6 }
+    }
+
+    pub(crate) fn checked_tolerance(&self, tolerance: f64) -> Result<f64> {
+        let least = self.finest_tolerance();
+        ensure!(
+            (least..=0.1).contains(&tolerance),
+            "the tolerance is {tolerance}",
+            "give one from {least:e} to 0.1 for this layer"
+        );
+        Ok(tolerance)
+    }
+
+    /// Whether it has at most eight coordinates, as exp, log, transport and a portrait need.
+    pub fn has_few_coordinates(&self) -> bool {
+        self.program.is_some()
     }
 
     /// Whether every path is a [local](Geodesic::local) minimum, since there are too many
@@ -132,6 +163,48 @@ impl Representation {
             self.manifold.embed(&Chart(&self.wrapping).wrapped(&self.chart().points(points)?))?;
         let shape = [&[points.nrows()], self.manifold.shape()].concat();
         Ok(ArrayD::from_shape_vec(shape, inputs).expect("there is an input for each point"))
+    }
+
+    /// The values at some points, along the first axis, of any layer of its model or of another
+    /// that takes the same inputs.
+    pub fn activations(
+        &self,
+        points: ArrayView2<f64>,
+        model: Option<&Model>,
+        layer: &str,
+        workers: &mut Workers,
+    ) -> Result<ArrayD<f64>> {
+        let inputs = self.inputs(points)?;
+        let Some(model) = model.or(self.model.as_ref()) else {
+            let known = ["input", "output"];
+            let unknown = || Error::unknown("a manifold with no model", "layer", layer, known);
+            return known.contains(&layer).then_some(inputs).ok_or_else(unknown);
+        };
+        let axes = model.input_axes(&self.manifold).into_iter().map(|axis| axis + 1);
+        let inputs = inputs.permuted_axes(Vec::from_iter([0].into_iter().chain(axes)));
+        model.run(inputs.view(), layer, self.settings.dtype, workers)
+    }
+
+    pub(crate) fn program(&self) -> Result<&Program> {
+        self.program.as_ref().ok_or_else(|| {
+            let k = self.manifold.dimension();
+            Error::invalid(
+                format!("exp, log, transport and figures take up to {MAX_DIMENSION} coordinates, and the manifold has {k}"),
+                "hold some coordinates fixed; geodesics, distances, lengths and frames need no such limit",
+            )
+        })
+    }
+
+    pub(crate) fn passes(&self) -> Result<&Passes> {
+        if let Some(passes) = self.passes.get() {
+            return Ok(passes);
+        }
+        let passes = Passes::new(&self.pipeline)?;
+        Ok(self.passes.get_or_init(|| passes))
+    }
+
+    pub(crate) fn tracer<'a>(&'a self, stop: &'a AtomicBool) -> Result<Tracer<'a>> {
+        self.passes()?.tracer(Chart(&self.wrapping), stop)
     }
 
     pub(crate) fn chart(&self) -> Chart<'_> {
@@ -150,7 +223,8 @@ impl Representation {
     pub(crate) fn operations(&self, points: usize) -> f64 {
         let Pipeline { graph, taps, .. } = &self.pipeline;
         let per_stream = graph.multiply_adds(taps) + 10.0 * graph[taps[0]].size() as f64 + 1e3;
-        per_stream * self.streams(true).count() as f64 * points as f64
+        let streams = self.program.as_ref().map_or(2, |program| program.streams().count());
+        per_stream * streams as f64 * points as f64
     }
 
     /// The side of the largest grid along some coordinates that takes a few seconds at most.
@@ -160,7 +234,7 @@ impl Representation {
     }
 
     pub(crate) fn probe<'a>(&'a self, stop: &'a AtomicBool) -> Result<Probe<'a>> {
-        Probe::new(&self.program, self.streams(true), Chart(&self.wrapping), stop)
+        Probe::new(self.program()?, self.streams(true), Chart(&self.wrapping), stop)
     }
 
     pub(crate) fn search<'a>(&'a self, stop: &'a AtomicBool) -> Result<Search<'a>> {
@@ -172,7 +246,9 @@ impl Representation {
     /// Builds the lattice, if there is to be one and it is not there yet.
     pub(crate) fn prepare(&self, workers: &mut Workers) -> Result<()> {
         let k = self.manifold.dimension();
-        let bytes = self.program.workspace_bytes() * workers.threads();
+        let for_lines = if self.is_local() { self.passes()?.workspace_bytes() } else { 0 };
+        let for_jets = self.program.as_ref().map_or(0, Program::workspace_bytes);
+        let bytes = (for_lines + for_jets) * workers.threads();
         ensure_memory(bytes as f64, "this layer", |_| "use fewer threads, or float32".into())?;
         if self.is_local() || self.lattice.get().is_some() {
             return Ok(());

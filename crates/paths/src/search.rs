@@ -38,7 +38,7 @@ pub(crate) struct End<'a> {
 }
 
 pub(crate) struct Search<'a> {
-    pub refiner: Refiner<'a>,
+    refiner: Refiner<'a>,
     lattice: Option<(&'a Lattice, Windings<'a>)>,
 }
 
@@ -46,10 +46,6 @@ impl<'a> Search<'a> {
     pub fn new(refiner: Refiner<'a>, lattice: Option<&'a Lattice>) -> Self {
         let windings = |mean: &[f64]| Windings::new(refiner.chart, |i, j| mean[pair_index(i, j)]);
         Self { lattice: lattice.map(|lattice| (lattice, windings(&lattice.mean_metric))), refiner }
-    }
-
-    pub fn tree(&self, root: &[f64]) -> Option<Tree> {
-        self.lattice.as_ref().map(|(lattice, _)| lattice.tree(root, |_, _| true))
     }
 
     /// The shortest path, with its length to a relative tolerance.

@@ -1,5 +1,7 @@
 //! The maps between points and tangent vectors: exp, log and parallel transport.
 
+use std::sync::atomic::AtomicBool;
+
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 use pullback_geometry::{Result, Workers, ensure};
 
@@ -32,7 +34,7 @@ impl Representation {
         let [mut points, velocities] =
             paired(chart.points(points)?, chart.vectors("vector", velocities)?, k)?;
         let operations = self.operations(1000 * points.len() / k);
-        let run = self.program.block().min(BLOCK) * k;
+        let run = self.program()?.block().min(BLOCK) * k;
         let tasks = points.chunks_mut(run).zip(velocities.chunks(run));
         workers.run("shooting", operations, tasks, |queue| {
             let mut probe = self.probe(queue.stop)?;
@@ -54,7 +56,8 @@ impl Representation {
         to: ArrayView2<f64>,
         workers: &mut Workers,
     ) -> Result<Array2<f64>> {
-        let log = |probe: &mut Probe, path| self.shooter(probe).log(&path);
+        self.program()?;
+        let log = |stop: &AtomicBool, path| self.shooter(&mut self.probe(stop)?).log(&path);
         Ok(self.rows(self.map_paths(from, to, self.tolerance(), workers, log)?.concat()))
     }
 
@@ -68,6 +71,7 @@ impl Representation {
         workers: &mut Workers,
     ) -> Result<Array2<f64>> {
         let (k, chart) = (self.manifold.dimension(), self.chart());
+        self.program()?;
         let mut nodes = chart.points(from.insert_axis(Axis(0)))?;
         let mut vectors = chart.vectors("vector", vectors)?;
         match along {
@@ -83,11 +87,7 @@ impl Representation {
             }
             Along::Points(points) => {
                 ensure!(points.nrows() > 0, "the path has no points", "give at least its end");
-                for point in chart.points(points)?.chunks(k) {
-                    let last = nodes.len() - k;
-                    let step = chart.step(&nodes[last..], point);
-                    (0..k).for_each(|i| nodes.push(nodes[last + i] + step[i]));
-                }
+                nodes = chart.unwrapped([nodes, chart.points(points)?].concat());
             }
         }
         let operations = self.operations(1000 + 4 * nodes.len());

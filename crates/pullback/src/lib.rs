@@ -20,6 +20,7 @@ mod losses;
 pub use error::{Error, Result};
 pub use losses::loss_figure;
 pub use ndarray;
+pub use pullback_directions::*;
 pub use pullback_figures as figures;
 pub use pullback_figures::{Figure, FigureOptions};
 pub use pullback_fit::*;

@@ -5,6 +5,7 @@
 mod analyses;
 mod comparison;
 mod device;
+mod directions;
 mod error;
 mod figure;
 mod fit;
@@ -44,6 +45,8 @@ mod _native {
     use super::analyses::Analyses;
     #[pymodule_export]
     use super::comparison::Comparison;
+    #[pymodule_export]
+    use super::directions::{Directions, Input};
     #[pymodule_export]
     use super::figure::Figure;
     #[pymodule_export]

@@ -29,7 +29,7 @@ pub fn tuples(coordinates: &[Coordinate]) -> Vec<CoordinateTuple> {
 /// The options of an image manifold, from a dict.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct ImageDict {
+pub struct ImageDict {
     warps: Vec<(String, Vec<f64>)>,
     size: Vec<usize>,
     crop: f64,
@@ -38,6 +38,26 @@ struct ImageDict {
     channels: Option<usize>,
     mean: Vec<f64>,
     std: Vec<f64>,
+}
+
+impl ImageDict {
+    pub fn parsed(self) -> PyResult<ImageOptions> {
+        let ImageDict { warps, size, crop, blur, edge, channels, mean, std } = self;
+        let warps = warps
+            .into_iter()
+            .map(|(name, ends)| Ok((name.parse().or_raise()?, ends)))
+            .collect::<PyResult<_>>()?;
+        Ok(ImageOptions {
+            warps,
+            size,
+            crop,
+            blur,
+            edge: edge.parse().or_raise()?,
+            channels,
+            mean,
+            std,
+        })
+    }
 }
 
 #[pyclass(frozen, module = "pullback._native")]
@@ -104,21 +124,7 @@ impl Manifold {
 
     #[staticmethod]
     fn image(py: Python, picture: PyReadonlyArray3<f64>, options: ImageDict) -> PyResult<Self> {
-        let ImageDict { warps, size, crop, blur, edge, channels, mean, std } = options;
-        let warps = warps
-            .into_iter()
-            .map(|(name, ends)| Ok((name.parse().or_raise()?, ends)))
-            .collect::<PyResult<_>>()?;
-        let options = ImageOptions {
-            warps,
-            size,
-            crop,
-            blur,
-            edge: edge.parse().or_raise()?,
-            channels,
-            mean,
-            std,
-        };
+        let options = options.parsed()?;
         let picture = picture.as_array().to_owned();
         py.detach(|| pullback::Manifold::image(&picture, &options)).map(Self).or_raise()
     }

@@ -5,6 +5,7 @@ use pullback::Figure;
 use pullback::figures::{
     Axis, Color, ColorScaleId, Coloring, Mark, Panel, Scale, Stroke, Swatch, Ticks,
 };
+use pullback::ndarray::Array3;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -97,6 +98,13 @@ fn mark<'py>(py: Python<'py>, figure: &Figure, mark: &Mark) -> PyResult<Option<B
         Mark::Hatching(map) => {
             ("veil", map.cells.to_pyarray(py), map.x, map.y, rgba(Color::DOUBTFUL))
                 .into_bound_py_any(py)
+        }
+        Mark::Picture(picture) => {
+            let (width, height) = picture.pixels.dim();
+            let levels = Array3::from_shape_fn((width, height, 3), |(x, y, n)| {
+                picture.pixels[(x, y)].rgb[n]
+            });
+            ("picture", levels.to_pyarray(py), picture.x, picture.y).into_bound_py_any(py)
         }
         Mark::Line(line) => ("line", &line.points, pen(&line.stroke)).into_bound_py_any(py),
         Mark::Band(band) => ("band", &band.spans, rgba(band.fill)).into_bound_py_any(py),

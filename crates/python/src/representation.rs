@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use numpy::{
     IntoPyArray, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray2, ToPyArray,
 };
-use pullback::figures::{PortraitOptions, portrait_figure, save_frames};
+use pullback::figures::{PortraitOptions, portrait_figure, reshaped, save_frames};
 use pullback::ndarray::Array1;
 use pullback::{Along, Error, RepresentationSettings};
 use pyo3::prelude::*;
@@ -61,11 +61,14 @@ impl Representation {
         layer: &str,
         dtype: Option<&str>,
         ambient: &str,
-        search_grid: Option<usize>,
+        search: (Option<usize>, Option<f64>),
     ) -> PyResult<Self> {
         let (dtype, ambient) = (precision(dtype)?, ambient.parse().or_raise()?);
-        let (model, settings) =
-            (model.map(|model| &model.0), RepresentationSettings { dtype, ambient, search_grid });
+        let (search_grid, tolerance) = search;
+        let (model, settings) = (
+            model.map(|model| &model.0),
+            RepresentationSettings { dtype, ambient, search_grid, tolerance },
+        );
         detached(py, || pullback::Representation::new(model, &manifold.0, layer, &settings))
             .map(Self)
     }
@@ -85,6 +88,11 @@ impl Representation {
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let (p, q) = (p.to_owned_array(), q.to_owned_array());
         Ok(run.job(py, |workers| self.0.distances(p.view(), q.view(), workers))?.into_pyarray(py))
+    }
+
+    fn length(&self, py: Python, points: Rows, run: Run) -> PyResult<f64> {
+        let points = points.to_owned_array();
+        run.job(py, |workers| self.0.length(points.view(), workers))
     }
 
     fn distance_matrix<'py>(
@@ -175,7 +183,26 @@ impl Representation {
         figure.map(Figure)
     }
 
-    fn save_frames(&self, points: Rows, path: PathBuf) -> PyResult<()> {
-        save_frames(self.0.inputs(points.as_array()).or_raise()?.view(), &path).or_raise()
+    /// Writes the inputs at some points, or a layer of a model, by default its own.
+    fn save_frames(
+        &self,
+        py: Python,
+        points: Rows,
+        path: PathBuf,
+        shown: Option<(Option<PyRef<Model>>, String)>,
+        shape: Option<Vec<usize>>,
+        run: Run,
+    ) -> PyResult<()> {
+        let points = points.to_owned_array();
+        let shown = shown.map(|(model, layer)| (model.map(|model| model.0.clone()), layer));
+        run.job(py, |workers| {
+            let frames = match shown {
+                Some((model, layer)) => {
+                    self.0.activations(points.view(), model.as_ref(), &layer, workers)?
+                }
+                None => self.0.inputs(points.view())?,
+            };
+            Ok::<_, Error>(save_frames(reshaped(frames.view(), shape.as_deref())?.view(), &path)?)
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod compare;
 pub mod completions;
+pub mod directions;
 pub mod fit;
 pub mod geodesic;
 pub mod layers;

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pullback::figures::Format;
-use pullback::{Draw, FigureOptions, Result, Survey, evaluate_constant};
+use pullback::figures::{Format, directions_figure};
+use pullback::{Directions, Draw, FigureOptions, Result, Survey, evaluate_constant};
 
 use crate::options::{Assignment, ClassNames, NameList, hold_folder, load_result};
 use crate::terminal;
@@ -13,7 +13,7 @@ use crate::terminal;
     after_help = "Example:\n  pullback plot out/geometry.npz --fields metric --out metric.pdf"
 )]
 pub struct Plot {
-    /// The file of a result or a survey, or the folder that holds geometry.npz
+    /// The file of a result, a survey or directions, or the folder that holds it
     result: PathBuf,
     /// The figure to write, as .png, .svg or .pdf [default: the result's name with .png]
     #[arg(long, short, value_name = "FILE")]
@@ -43,6 +43,12 @@ pub struct Plot {
 impl Plot {
     pub fn run(self) -> Result<()> {
         self.out.as_deref().map(Format::from_path).transpose()?;
+        if let Some(path) = Directions::file_at(&self.result) {
+            let out = self.out.unwrap_or_else(|| path.with_extension("png"));
+            directions_figure(&Directions::load(path)?, None)?.save(&out)?;
+            terminal::wrote(&[out]);
+            return Ok(());
+        }
         let _held = hold_folder(&self.result, self.out.as_deref())?;
         let (survey, path) = match Survey::is_in(&self.result) {
             true => (Survey::load(&self.result)?, self.result),

@@ -51,25 +51,34 @@ impl<T: Real> ByPlace<T> {
 
 impl<T: Real> Kernel for ByPlace<T> {
     fn run(&self, arena: Arena) {
-        let read = |operand: &Operand<T>, stream: usize, at: usize, point: usize| match operand {
-            Operand::Jets(_) => operand.stream(arena, stream).get(at * self.points + point),
-            _ if stream == 0 => operand.stream(arena, 0).get(at),
-            _ => T::default(),
-        };
+        let (points, last) = (self.points, self.list.len() - 1);
+        // The steps through an operand from one element to the next, and from one point to the next.
+        let steps = |operand: &Operand<T>| if operand.varies() { (points, 1) } else { (1, 0) };
+        let (in_source, in_places) = (steps(&self.source), steps(&self.places));
+        let (places, width) = (self.places.stream(arena, 0), self.list[last]);
+        let [place_step, line_step] = self.strides.each_ref().map(|steps| steps[last] as usize);
         for stream in 0..self.streams {
             let out =
                 &self.result.cells::<T>(arena)[stream * self.result.stride..][..self.result_len];
             out.iter().for_each(|cell| cell.set(T::default()));
-            let [places, lines] =
-                self.strides.each_ref().map(|steps| offsets(&self.list, steps, 0));
-            for (in_list, (place, line)) in places.zip(lines).enumerate() {
-                for point in 0..self.points {
-                    let place = Op::place(read(&self.places, 0, place, point).to_f64(), self.len);
-                    let in_table = line + place * self.step;
-                    let (from, to) =
-                        if self.scatters { (in_list, in_table) } else { (in_table, in_list) };
-                    let cell = &out[to * self.points + point];
-                    cell.set(cell.get() + read(&self.source, stream, from, point));
+            if stream > 0 && !self.source.varies() {
+                continue;
+            }
+            let source = self.source.stream(arena, stream);
+            let [first_places, first_lines] =
+                self.strides.each_ref().map(|steps| offsets(&self.list[..last], steps, 0));
+            for (row, (place, line)) in first_places.zip(first_lines).enumerate() {
+                for point in 0..points {
+                    for n in 0..width {
+                        let at = (place + n * place_step) * in_places.0 + point * in_places.1;
+                        let place = Op::place(places.get(at).to_f64(), self.len);
+                        let (in_list, in_table) =
+                            (row * width + n, line + n * line_step + place * self.step);
+                        let (from, to) =
+                            if self.scatters { (in_list, in_table) } else { (in_table, in_list) };
+                        let cell = &out[to * points + point];
+                        cell.set(cell.get() + source.get(from * in_source.0 + point * in_source.1));
+                    }
                 }
             }
         }

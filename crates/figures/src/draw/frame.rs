@@ -100,6 +100,6 @@ fn positions(mark: &Mark) -> Vec<[f64; 2]> {
             .flat_map(|&[x, y]| [-0.7, 0.7].map(|side| [x + side * bars.width, y]))
             .collect(),
         Mark::Label(label) => vec![label.at],
-        Mark::Heatmap(_) | Mark::Hatching(_) | Mark::Surface(_) => Vec::new(),
+        Mark::Heatmap(_) | Mark::Hatching(_) | Mark::Picture(_) | Mark::Surface(_) => Vec::new(),
     }
 }

@@ -7,7 +7,7 @@ use super::frame::Frame;
 use super::{raster, surface};
 use crate::{
     Band, Bars, Color, ColorScale, Coloring, ErrorBars, Hatching, Heatmap, Line, Mark, Panel,
-    Result, Scatter, Stroke,
+    Picture, Result, Scatter, Stroke,
 };
 
 /// A scatter of more dots than this becomes a raster, to keep files small and viewers quick.
@@ -51,6 +51,9 @@ impl Painter<'_> {
             }
             Mark::Hatching(Hatching { cells, x, y }) => {
                 self.cells(cells.view(), [x, y], raster::hatching)?
+            }
+            Mark::Picture(Picture { pixels, x, y }) => {
+                self.cells(pixels.view(), [x, y], raster::picture)?
             }
             Mark::Line(line) => self.line(line),
             Mark::Band(band) => self.band(band),

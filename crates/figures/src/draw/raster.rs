@@ -78,6 +78,18 @@ pub(super) fn hatching(cells: ArrayView2<bool>, limit: [usize; 2]) -> Result<Vec
     png::encode(&Vec::from_iter(pixels), [columns.len(), rows.len()], Pixels::Rgba, None)
 }
 
+/// The same for cells that have their colours.
+pub(super) fn picture(cells: ArrayView2<Color>, limit: [usize; 2]) -> Result<Vec<u8>> {
+    let (columns, rows) = (bins(cells.nrows(), limit[0]), bins(cells.ncols(), limit[1]));
+    let level = |(y, x, channel): (usize, usize, usize)| {
+        let under = columns[x].clone().flat_map(|i| rows[y].clone().map(move |j| [i, j]));
+        let sum: usize = under.map(|at| usize::from(cells[at].rgb[channel])).sum();
+        (sum / (columns[x].len() * rows[y].len())) as u8
+    };
+    let levels = ndarray::indices((rows.len(), columns.len(), 3)).into_iter().map(level);
+    png::encode(&Vec::from_iter(levels), [columns.len(), rows.len()], Pixels::Rgb, None)
+}
+
 /// The cells under each pixel along one side.
 fn bins(cells: usize, limit: usize) -> Vec<Range<usize>> {
     let pixels = if cells > limit { limit } else { limit / cells * cells };

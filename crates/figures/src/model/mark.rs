@@ -19,7 +19,10 @@ macro_rules! marks {
         })+
     };
 }
-marks!(Heatmap, Hatching, Line, Band, Scatter, Bars, ErrorBars, Shape, Ellipse, Label, Surface);
+marks!(
+    Heatmap, Hatching, Picture, Line, Band, Scatter, Bars, ErrorBars, Shape, Ellipse, Label,
+    Surface
+);
 
 impl Mark {
     /// The colour scale that the mark uses, and the values that it colours.
@@ -83,6 +86,17 @@ pub struct Hatching {
     /// The outer edges of the first and last cell along x.
     pub x: [f64; 2],
     /// The outer edges of the first and last cell along y.
+    pub y: [f64; 2],
+}
+
+/// A grid of pixels with colours of their own, which is laid out as a [`Heatmap`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Picture {
+    /// The pixels.
+    pub pixels: Array2<Color>,
+    /// The outer edges of the first and last pixel along x.
+    pub x: [f64; 2],
+    /// The outer edges of the first and last pixel along y.
     pub y: [f64; 2],
 }
 

@@ -10,6 +10,6 @@ pub use axis::{Axis, Scale, Ticks};
 pub use color::{Color, ColorMap, ColorScale, ColorScaleId};
 pub use figure::{Figure, LegendEntry, Panel, Place, Swatch};
 pub use mark::{
-    Align, Band, Bars, Coloring, Ellipse, ErrorBars, Hatching, Heatmap, Label, Line, Mark, Scatter,
-    Shape, Stroke, Surface, View,
+    Align, Band, Bars, Coloring, Ellipse, ErrorBars, Hatching, Heatmap, Label, Line, Mark, Picture,
+    Scatter, Shape, Stroke, Surface, View,
 };

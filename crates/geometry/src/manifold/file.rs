@@ -7,7 +7,8 @@ use ndarray::{Array1, ArrayD, ArrayViewD};
 use serde::Deserialize;
 
 use super::{
-    Coordinate, Edge, ImageOptions, Manifold, Warp, evaluate_constant, read_picture, stacked,
+    Coordinate, Edge, ImageOptions, MAX_COORDINATES, Manifold, Warp, evaluate_constant,
+    read_picture, stacked,
 };
 use crate::files::{read_numbers, read_toml};
 use crate::{Error, Model, Result, ensure};
@@ -179,6 +180,26 @@ impl Formula {
     }
 }
 
+/// The coordinates that a key stands for: itself, or several as in `z0..z127`.
+fn names(key: &str) -> Result<Vec<String>> {
+    fn numbered(name: &str) -> Option<(&str, usize)> {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        Some((stem, name[stem.len()..].parse().ok()?))
+    }
+    let Some((first, last)) = key.split_once("..") else { return Ok(vec![key.into()]) };
+    match (numbered(first.trim()), numbered(last.trim())) {
+        (Some((stem, first)), Some((other, last)))
+            if stem == other && first <= last && last - first < MAX_COORDINATES =>
+        {
+            Ok((first..=last).map(|n| format!("{stem}{n}")).collect())
+        }
+        _ => Err(Error::invalid(
+            format!("{key:?} is not a run of 1 to {MAX_COORDINATES} coordinates"),
+            "give the first name and the last, as in \"z0..z127\"",
+        )),
+    }
+}
+
 impl Range {
     fn coordinate(&self, name: &str) -> Result<Coordinate> {
         let (Self::Periodic(ends) | Self::Interval(ends)) = self;
@@ -258,8 +279,12 @@ impl Manifold {
         let path = path.as_ref();
         let file: File = read_toml(path, EXAMPLE)?;
         let folder = path.parent().unwrap_or(path);
-        let coordinates = file.coordinates.iter().map(|(name, range)| range.coordinate(name));
-        let coordinates = coordinates.collect::<Result<Vec<_>>>()?;
+        let mut coordinates = Vec::new();
+        for (key, range) in &file.coordinates {
+            names(key)?
+                .iter()
+                .try_for_each(|x| range.coordinate(x).map(|x| coordinates.push(x)))?;
+        }
         let closed = |manifold| file.euler_characteristic.into_iter().fold(manifold, Self::closed);
         let table = match (file.embedding, file.image) {
             (Some(embedding), None) => embedding,

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Model, Result, ensure};
 
 /// The most coordinates that a manifold may have.
-const MAX_COORDINATES: usize = 64;
+const MAX_COORDINATES: usize = 512;
 
 /// How coordinates become a model's input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -172,7 +172,11 @@ impl Manifold {
             ndarray::Array2::from_shape_fn((coordinates.len() + 1, coordinates.len()), |(i, j)| {
                 f64::from(i == j + 1)
             });
-        Self::span_over(coordinates, &corners.into_dyn().outer_iter().collect::<Vec<_>>())
+        // The span's own graph would multiply by the identity matrix.
+        let graph = Arc::new(Graph::new(&[coordinates.len()])?);
+        let span =
+            Self::span_over(coordinates, &corners.into_dyn().outer_iter().collect::<Vec<_>>())?;
+        Ok(Self { graph, output: Graph::INPUT, ..span })
     }
 
     /// The manifold that a layer of a network, such as a decoder, makes of the coordinates.

@@ -155,6 +155,9 @@ fn unconvolve(
     from: &[usize],
 ) -> Result<NodeId> {
     let (kernel, groups) = (new.shape(weights).to_vec(), how.groups);
+    if groups == 1 && how.strides != [1, 1] {
+        return stamp(new, y, weights, how, from);
+    }
     let mut back = Convolution { strides: [1; 2], padding: [(0, 0); 2], ..how };
     for axis in 0..2 {
         let (reach, stride) = ((kernel[2 + axis] - 1) * how.dilations[axis], how.strides[axis]);
@@ -171,10 +174,46 @@ fn unconvolve(
         };
         y = new.mix(y, 1 + axis, (0..from[1 + axis] + reach).map(source).collect())?;
     }
-    let taps = kernel[2] * kernel[3];
-    let weights = new.reshape(weights, &[groups, kernel[0] / groups, kernel[1], taps])?;
-    let weights = new.transpose(weights, &[0, 2, 1, 3])?;
-    let weights = new.slice(weights, 3, taps - 1, -1, taps)?;
-    let weights = new.reshape(weights, &[from[3], kernel[0] / groups, kernel[2], kernel[3]])?;
+    // With one group this is a single view, which is packed with no copy.
+    let (taps, outputs) = (kernel[2] * kernel[3], kernel[0] / groups);
+    let (shape, steps) = (
+        [groups, kernel[1], outputs, kernel[2], kernel[3]],
+        [outputs * kernel[1] * taps, taps, kernel[1] * taps].map(|step| step as isize),
+    );
+    let (steps, first) =
+        ([&steps[..], &[-(kernel[3] as isize), -1]].concat(), usize::from(groups == 1));
+    let weights = new.view(weights, shape[first..].into(), taps - 1, steps[first..].into())?;
+    let weights = new.reshape(weights, &[from[3], outputs, kernel[2], kernel[3]])?;
     new.push(Op::Conv(back), &[y, weights], from.to_vec())
+}
+
+/// The same with no work on zeros, which a stride would multiply by its square: each pixel of the
+/// result gives a patch, and the patches are added up where they overlap.
+fn stamp(
+    new: &mut Graph,
+    y: NodeId,
+    weights: NodeId,
+    how: Convolution,
+    from: &[usize],
+) -> Result<NodeId> {
+    let (kernel, image) = (new.shape(weights).to_vec(), new.shape(y).to_vec());
+    let ([batch, rows, columns], [down, across]) =
+        ([image[0], image[1], image[2]], [kernel[2], kernel[3]]);
+    // The patches lie as (batch, tap down, row, column, tap across, channel).
+    let weights = new.transpose(weights, &[2, 0, 3, 1])?;
+    let weights = new.reshape(weights, &[down, kernel[0], across * from[3]])?;
+    let pixels = new.reshape(y, &[batch, 1, rows * columns, kernel[0]])?;
+    let patches = new.matmul(pixels, weights)?;
+    // Where a tap of a pixel of the result falls on the image.
+    let target = |axis: usize, pixel: usize, tap: usize| {
+        let padded = pixel * how.strides[axis] + tap * how.dilations[axis];
+        let at = padded.checked_sub(how.padding[axis].0).filter(|&at| at < from[1 + axis]);
+        at.map(|at| (at, 1.0))
+    };
+    let reads: SparseRows = (0..down * rows).map(|n| target(0, n % rows, n / rows)).collect();
+    let patches = new.reshape(patches, &[batch, down * rows, columns * across, from[3]])?;
+    let strips = new.mix(patches, 1, reads.transposed(from[1]))?;
+    let reads: SparseRows =
+        (0..columns * across).map(|n| target(1, n / across, n % across)).collect();
+    new.mix(strips, 2, reads.transposed(from[2]))
 }

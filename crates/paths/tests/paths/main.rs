@@ -1,6 +1,7 @@
 //! Paths in a layer against closed forms, and the laws that they obey.
 
 mod geodesics;
+mod latent;
 mod properties;
 mod seams;
 #[path = "../../../geometry/tests/geometry/support.rs"]

@@ -15,7 +15,7 @@ found = pb.directions(
 print(found)
 found.figure().save("directions.png")
 
-plane = found.manifold(0, 1, extent=4)
+plane = found.manifold(0, 1, extent=9)
 geometry = pb.measure(module, plane, grid=32, layers="global_pool", smoothing=1.5)
 print(geometry)
 geometry.figure().save("directions-plane.png")

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import browsing
 import numpy as np
 import onnx
 import pytest
@@ -51,6 +52,37 @@ def mlp(tmp_path):
     """Makes the file of a network from its weights."""
     names = (tmp_path / f"mlp{n}.onnx" for n in range(10_000))
     return lambda weights, activation="Tanh": write_mlp(next(names), weights, activation)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with browsing.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file. Without WebGL there is no 3-D view, which makes a page much quicker."""
+    with browsing.watched_page(browser) as page:
+
+        def visit(path, wait=True, webgl=True):
+            if not webgl:
+                page.add_init_script(browsing.NO_WEBGL)
+            page.goto(path.as_uri())
+            return browsing.settled(page) if wait else page
+
+        yield visit
+
+
+@pytest.fixture
+def explore(visit, tmp_path):
+    """Opens the report of some results."""
+
+    def explore(results, webgl=True, **options):
+        pb.report(results, tmp_path / "report.html", **options)
+        return visit(tmp_path / "report.html", webgl=webgl)
+
+    return explore
 
 
 def relative_error(ours, exact):

@@ -1,90 +1,16 @@
 """The explorer, driven in headless Chromium."""
 
 import json
-import shutil
 
 import numpy as np
 import onnx
 import pytest
+from browsing import choose, hover, read, settled, shows, slide
 from conftest import EXAMPLE, command, random_weights
-from playwright.sync_api import sync_playwright
 
 import pullback as pb
 
-OFFLINE = [
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 TORUS = pb.manifolds.torus()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium")
-    assert path, "the explorer's tests need chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a file. The test fails if the page logs an error or asks for anything else."""
-    page, faults = browser.new_page(viewport={"width": 1366, "height": 900}, offline=True), []
-    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request))
-
-    def visit(path, wait=True):
-        page.goto(path.as_uri())
-        return settled(page) if wait else page
-
-    yield visit
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def explore(visit, tmp_path):
-    def explore(results, **options):
-        pb.report(results, tmp_path / "report.html", **options)
-        return visit(tmp_path / "report.html")
-
-    return explore
-
-
-def settled(page):
-    page.wait_for_selector("main[aria-busy=false]")
-    return page
-
-
-def choose(page, menu, label):
-    page.get_by_role("combobox", name=menu).select_option(label=label)
-    settled(page)
-
-
-def slide(page, slider, position):
-    page.get_by_role("slider", name=slider, exact=True).fill(str(position))
-    settled(page)
-
-
-def hover(page, x, y):
-    """Point at shares of the first chart's width and height."""
-    box = page.locator(".chart .nsewdrag").first.bounding_box()
-    page.mouse.move(box["x"] + x * box["width"], box["y"] + (1 - y) * box["height"])
-
-
-def read(page, kind="value"):
-    texts = page.locator(f".pane:visible .{kind} dd").all_inner_texts()
-    return [float(text.replace("−", "-").replace("no value", "nan")) for text in texts]
-
-
-def shows(page, *exact):
-    """Whether the panes show these numbers, correctly rounded to four digits or more."""
-    rounded = [[float(f"{x:.{decimals}e}") for decimals in (3, 4, 5)] for x in exact]
-    return all(shown in allowed for shown, allowed in zip(read(page), rounded, strict=True))
 
 
 def test_a_slider_runs_through_the_smoothings(visit, tmp_path):
@@ -258,11 +184,17 @@ def test_what_cannot_be_shown_is_refused(mlp, tmp_path):
 
 
 def test_the_paper_has_a_page(visit, tmp_path):
-    assert command("paper", "--only", "2", "--out", tmp_path).returncode == 0
+    assert command("paper", "--only", "2", "--seed", "7", "--out", tmp_path).returncode == 0
     page = visit(tmp_path / "index.html", wait=False)
     claims = json.loads((tmp_path / "claims.json").read_text())
     assert page.locator("summary").all_inner_texts() == [claim["claim"] for claim in claims]
     assert page.locator("img").evaluate("image => image.naturalWidth") > 0
+    assert "discrete computations on continuous manifolds" in page.inner_text("h1")
+    assert "pullback paper --seed 7 --only 2" in page.inner_text("body")
+    assert "b The Gram matrix" in page.inner_text("figcaption")
+    assert {"Curvature K", "Rich, lazy"} < set(page.locator("dt").all_inner_texts())
+    [row] = page.locator("tr:has(.caveat:visible)").all_inner_texts()
+    assert "2d-sign" in row and "differs" in row and "opposite convention" in row
 
 
 def test_a_fit_shows_its_intervals_and_sets_noise_apart(explore):

@@ -156,8 +156,8 @@ def report(
     """A page on which to explore one result or several, in one HTML file that works offline.
 
     Args:
-        results: A result, a list of them, or a dict of them by label. A slider runs through
-            them, and any two can be put side by side.
+        results: A result, a list or a survey of them, or a dict of them by label. A slider runs
+            through them, and any two can be put side by side.
         path: Where to write the page, if anywhere.
         model: The model that was measured, to show each layer in its principal components. A
             fresh result knows its own. False leaves that view out, and runs no model.
@@ -201,7 +201,7 @@ def _names_of(classes: Classes, results: list[Geometry]) -> dict[int, str]:
 def _labelled(results: object) -> list[tuple[str, Geometry]]:
     if isinstance(results, Geometry):
         results = [results]
-    if isinstance(results, list | tuple):
+    if isinstance(results, Sequence) and not isinstance(results, str | bytes):
         results = {f"result {n + 1}": result for n, result in enumerate(results)}
     if not isinstance(results, Mapping):
         raise _arguments.refusal("the results", results, "a Geometry, or a list or dict of them")

@@ -11,7 +11,7 @@ use crate::terminal;
 #[derive(Args)]
 #[command(after_help = "Example:\n  pullback report out --model model.onnx")]
 pub struct Report {
-    /// Result files, or folders that hold geometry.npz; a slider runs through them
+    /// Result files, or folders that hold geometry.npz; a slider runs through them, numbered ones in order
     #[arg(required = true)]
     results: Vec<PathBuf>,
     /// The page to write [default: the first result's name with .html]
@@ -51,14 +51,11 @@ impl Report {
 
         let models =
             self.model.iter().map(|path| self.inputs.load(path)).collect::<Result<Vec<_>>>()?;
-        let exhibits =
-            results.iter().zip(&self.results).enumerate().map(|(n, ((geometry, _), path))| {
-                Exhibit {
-                    label: label(path, &self.results),
-                    model: models.get(n).or(models.first()),
-                    ..geometry.into()
-                }
-            });
+        let exhibits = in_order(&self.results).into_iter().map(|n| Exhibit {
+            label: label(&self.results[n], &self.results),
+            model: models.get(n).or(models.first()),
+            ..(&results[n].0).into()
+        });
         let options = ReportOptions { title: self.title, fields, classes: self.classes.numbered() };
         figures::Report::new(&exhibits.collect::<Vec<_>>(), &options, &mut self.threads.workers())?
             .save(&out)?;
@@ -67,10 +64,43 @@ impl Report {
     }
 }
 
+/// The indices of the paths. A shell lists step-10000 before step-2500, so neighbours that differ
+/// only in their numbers and are in alphabetical order go by those numbers. Any other order was chosen.
+fn in_order(paths: &[PathBuf]) -> Vec<usize> {
+    let names = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
+    let is_numeral = |symbol: char| symbol.is_ascii_digit() || symbol == '.';
+    let words = |n: usize| names[n].replace(is_numeral, "");
+    let numbers = |n: usize| -> Vec<f64> {
+        let numerals = names[n].split(|symbol| !is_numeral(symbol));
+        numerals.filter_map(|numeral| numeral.trim_matches('.').parse().ok()).collect()
+    };
+    // In most locales the alphabet skips punctuation.
+    let letters = |n: usize| names[n].replace(|symbol: char| !symbol.is_alphanumeric(), "");
+    let mut order = Vec::from_iter(0..paths.len());
+    for series in order.chunk_by_mut(|&a, &b| words(a) == words(b)) {
+        if series.is_sorted_by_key(|&n| &names[n]) || series.is_sorted_by_key(|&n| letters(n)) {
+            series
+                .sort_by(|&a, &b| numbers(a).partial_cmp(&numbers(b)).expect("digits are no NaN"));
+        }
+    }
+    order
+}
+
 /// The part of a path that tells it from the others. The rest is not the reader's to see.
 fn label(path: &Path, all: &[PathBuf]) -> String {
     let mut folders = path.ancestors().skip(1);
     let shared = folders.find(|folder| all.iter().all(|other| other.starts_with(folder)));
     let own = shared.and_then(|folder| path.strip_prefix(folder).ok());
     own.or(path.file_name().map(Path::new)).unwrap_or(path).display().to_string()
+}
+
+#[test]
+fn numbers_are_put_in_order_unless_an_order_was_chosen() {
+    let order = |names: &str| in_order(&Vec::from_iter(names.split(' ').map(PathBuf::from)));
+    assert_eq!(order("m/0.npz m/10000.npz m/2500.npz m/last.npz"), [0, 2, 1, 3]);
+    assert_eq!(order("lazy-10 lazy-9 rich-10 rich-9"), [1, 0, 3, 2]);
+    assert_eq!(order("noise-0.25 noise-0.5 noise-10 noise-2"), [0, 1, 3, 2]);
+    assert_eq!(order("100.npz 10.npz 20.npz"), [1, 2, 0]);
+    assert_eq!(order("step-2500 step-0"), [0, 1]);
+    assert_eq!(order("rich lazy"), [0, 1]);
 }

@@ -1,6 +1,6 @@
 //! The fields that the page offers, each with its numbers and colours in every layer.
 
-use pullback_geometry::{Field, Geometry};
+use pullback_geometry::{Field, Geometry, Layer};
 use serde_json::{Value, json};
 
 use super::{Exhibit, html, packing, scales};
@@ -55,7 +55,7 @@ pub(super) fn choose(
     let (mut fields, mut omitted) = (Vec::new(), Vec::new());
     let mut size = html::EMPTY_SIZE + taken;
     for (rank, quantity) in QUANTITIES.into_iter().enumerate() {
-        if !geometries.iter().all(|geometry| is_offered(geometry, quantity)) {
+        if !geometries.iter().any(|geometry| is_offered(geometry, quantity)) {
             continue;
         }
         let components = Component::all(geometries[0], &[quantity])?;
@@ -78,20 +78,27 @@ pub(super) fn choose(
 fn is_offered(geometry: &Geometry, quantity: Quantity) -> bool {
     let is_telling = match (quantity, geometry.manifold().dimension()) {
         (Quantity::Stretch | Quantity::Field(Field::MeanCurvature | Field::MetricError), _) => true,
-        (Quantity::StretchPerNorm | Quantity::Field(Field::Norm), _) => {
-            geometry.layers()[0].field(Field::Norm).is_ok()
-        }
-        (Quantity::RelativeStretch, _) => {
-            geometry.layers().len() > 1 && geometry.layer("input").is_ok()
-        }
+        (Quantity::StretchPerNorm | Quantity::Field(Field::Norm), _) => true,
+        (Quantity::RelativeStretch, _) => geometry.layers().len() > 1,
         (Quantity::Field(Field::Christoffel), k) => k <= 8,
         (Quantity::Field(field), k) if field.rank() > 1 => (2..=8).contains(&k),
         (_, k) => k > 1,
     };
-    let mut layers = geometry.layers().iter();
-    is_telling && layers.all(|layer| layer.fields().any(|field| field == quantity.field()))
+    is_telling && geometry.layers().iter().any(|layer| holds(geometry, layer, quantity))
 }
 
+/// Whether a layer was measured with all that a quantity needs.
+fn holds(geometry: &Geometry, layer: &Layer, quantity: Quantity) -> bool {
+    let has = |wanted| layer.fields().any(|field| field == wanted);
+    has(quantity.field())
+        && match quantity {
+            Quantity::StretchPerNorm => has(Field::Norm),
+            Quantity::RelativeStretch => geometry.layer("input").is_ok(),
+            _ => true,
+        }
+}
+
+/// A layer that lacks the field has null in its place. If all lack it, that is an error.
 fn pack(geometries: &[&Geometry], component: &Component) -> Result<Value> {
     let is_curve = geometries[0].manifold().dimension() == 1;
     let scale = |group: &[Values]| {
@@ -99,12 +106,18 @@ fn pack(geometries: &[&Geometry], component: &Component) -> Result<Value> {
         let axis = is_curve.then(|| scales::axis(&value_axis(&colors, group)));
         (json!({ "colors": scales::colors(&colors), "axis": axis }), colors.range)
     };
+    let is_held = |geometry: &Geometry, layer: &Layer| holds(geometry, layer, component.quantity);
+    let is_anywhere = geometries.iter().any(|x| x.layers().iter().any(|layer| is_held(x, layer)));
     let (mut all, mut results) = (Vec::new(), Vec::new());
     for geometry in geometries {
         let points: Vec<_> = (0..geometry.sampling().count()).collect();
         let row = geometry.sampling().shape().last().copied().unwrap_or(1);
         let mut layers = Vec::new();
         for layer in geometry.layers() {
+            if is_anywhere && !is_held(geometry, layer) {
+                layers.push(Value::Null);
+                continue;
+            }
             let values = Values::new(geometry, layer, component, &points)?;
             let exact = component.measured(geometry, layer, &points)?;
             let (scale, range) = scale(std::slice::from_ref(&values));

@@ -13,8 +13,9 @@ macro_rules! elements {
 
 const STYLE: &str = elements!("style": "page.css");
 const SCRIPTS: &str = elements!("script":
-    "data.js" "elements.js" "colors.js" "section.js" "plots.js" "boundary.js" "chart.js" "shape.js" "readout.js"
-    "notes.js" "pane.js" "overview.js" "controls.js" "main.js"
+    "data.js" "elements.js" "layers.js" "frame.js" "colors.js" "section.js" "plots.js" "ticks.js"
+    "boundary.js" "traces.js" "chart.js" "shape.js" "readout.js" "notes.js" "pane.js" "overview.js"
+    "controls.js" "address.js" "main.js"
 );
 
 /// The bytes of a page that holds no data.

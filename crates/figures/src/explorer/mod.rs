@@ -91,7 +91,7 @@ impl Report {
         let statuses = Status::ALL
             .map(|status| json!({ "name": status.name(), "explanation": status.explanation() }));
         Ok(Self(html::page(&json!({
-            "title": options.title.clone().unwrap_or_else(|| result::name(exhibits[0].geometry)),
+            "title": options.title.clone().unwrap_or_else(|| result::title(exhibits)),
             "results": results,
             "fields": fields,
             "omitted": omitted,

@@ -7,7 +7,7 @@ use super::{Exhibit, packing, pictures, scales, shapes};
 use crate::geometry::boundary::name_of;
 use crate::geometry::quantity::Component;
 use crate::geometry::range::quantile;
-use crate::geometry::section::{self, Section};
+use crate::geometry::section;
 use crate::geometry::values::Values;
 use crate::portrait::chart::tissot;
 use crate::{Classes, Quantity, Result};
@@ -16,9 +16,31 @@ use crate::{Classes, Quantity, Result};
 const MAX_ELLIPSE_SLICES: usize = 128;
 
 /// Such as "resnet18 on image".
-pub(super) fn name(geometry: &Geometry) -> String {
-    let manifold = &geometry.manifold().name;
+fn name(geometry: &Geometry) -> String {
+    let manifold = name_of_manifold(geometry);
     geometry.model().map_or(manifold.clone(), |model| format!("{model} on {manifold}"))
+}
+
+/// A user's own manifold goes by its coordinates, as in "(x, y)".
+fn name_of_manifold(geometry: &Geometry) -> String {
+    let manifold = geometry.manifold();
+    let coordinates = Vec::from_iter(manifold.coordinates.iter().map(|x| x.name.as_str()));
+    match manifold.name.as_str() {
+        "custom" => format!("({})", coordinates.join(", ")),
+        name => name.into(),
+    }
+}
+
+/// A heading that is true of all the results.
+pub(super) fn title(exhibits: &[Exhibit]) -> String {
+    let shared = |name: fn(&Geometry) -> String| {
+        let first = name(exhibits[0].geometry);
+        exhibits.iter().all(|exhibit| name(exhibit.geometry) == first).then_some(first)
+    };
+    shared(name).unwrap_or_else(|| {
+        let place = shared(name_of_manifold).map(|manifold| format!(" on {manifold}"));
+        format!("{} results{}", exhibits.len(), place.unwrap_or_default())
+    })
 }
 
 /// One of so many `results`, which share the page's room. It takes over the shapes and the pictures
@@ -66,7 +88,7 @@ pub(super) fn describe(
         "points": points,
         "predictions": predictions(geometry, classes)?,
         "isSimplex": geometry.manifold().is_simplex(),
-        "coordinates": coordinates(geometry)?,
+        "coordinates": coordinates(geometry),
         "layers": layers.collect::<Result<Vec<_>>>()?,
         "shapes": shapes,
         "pictures": pictures,
@@ -91,20 +113,19 @@ fn predictions(geometry: &Geometry, names: &Classes) -> Result<Option<Value>> {
     ))
 }
 
-fn coordinates(geometry: &Geometry) -> Result<Vec<Value>> {
-    // Given points may fill a small part of a range; the figure's axes close in on them.
-    let close_ups = match geometry.sampling() {
-        Sampling::Grid(_) => Vec::new(),
-        Sampling::Points(_) => Section::new(geometry, &[])?.axes,
-    };
-    let coordinates = geometry.manifold().coordinates.iter().enumerate().map(|(i, coordinate)| {
-        let whole =
-            section::labelled_axis(geometry.manifold(), i, [coordinate.low, coordinate.high]);
-        let mut axis = scales::axis(close_ups.get(i).unwrap_or(&whole));
-        axis["periodic"] = json!(coordinate.periodic);
+fn coordinates(geometry: &Geometry) -> Vec<Value> {
+    let manifold = geometry.manifold();
+    let coordinates = manifold.coordinates.iter().enumerate().map(|(d, coordinate)| {
+        let mut axis = scales::axis(&match geometry.sampling() {
+            Sampling::Grid(_) => {
+                section::labelled_axis(manifold, d, [coordinate.low, coordinate.high])
+            }
+            Sampling::Points(points) => section::axis_around(manifold, d, points.column(d)),
+        });
+        axis["period"] = json!(coordinate.periodic.then(|| coordinate.length()));
         axis
     });
-    Ok(coordinates.collect())
+    coordinates.collect()
 }
 
 fn describe_layer(geometry: &Geometry, layer: &Layer) -> Result<Value> {

@@ -23,6 +23,12 @@ pub(super) fn colors(colors: &ColorScale) -> Value {
 pub(super) fn axis(axis: &Axis) -> Value {
     let mut ruler = ruler(axis.scale, axis.range.unwrap_or([0.0, 1.0]), &axis.ticks);
     ruler["label"] = json!(axis.label);
+    if let (Ticks::Named(names), Some(range)) = (&axis.ticks, axis.range) {
+        // The page wraps long names, so it has room for more of them.
+        let fraction = axis.scale.fraction(range);
+        ruler["names"] = names.iter().map(|(at, name)| json!([fraction(*at), name])).collect();
+        ruler["ticks"] = json!([]);
+    }
     ruler
 }
 

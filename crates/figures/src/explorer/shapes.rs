@@ -1,7 +1,5 @@
 //! A result's points in three dimensions: on the manifold, and in each layer.
 
-use std::f64::consts::TAU;
-
 use pullback_geometry::{
     Ambient, Field, Geometry, Layer, Manifold, Model, Pipeline, PrincipalComponents, Settings,
     Workers, measure_with, principal_components,
@@ -56,15 +54,8 @@ fn of_manifold(manifold: &Manifold, lattice: &Lattice, workers: &mut Workers) ->
                 .map(|input| [0, 1, 2].map(|i| input.get(i).map_or(0.0, |&x| x)));
             Ok(shape(padded.collect(), lattice, "The manifold of inputs.".into()))
         }
-        (_, [a, b]) if a.periodic && b.periodic => {
-            let ring = lattice.flat().chunks(2).map(|point| {
-                let [around, across] = [TAU * point[0] / a.length(), TAU * point[1] / b.length()];
-                let radius = 2.0 + 0.9 * across.cos();
-                [radius * around.cos(), radius * around.sin(), 0.9 * across.sin()]
-            });
-            let caption = "The torus of inputs, bent into a ring to be drawn.";
-            Ok(shape(ring.collect(), lattice, caption.into()))
-        }
+        // Any projection of a flat torus runs through itself, so the page draws a ring.
+        (_, [a, b]) if a.periodic && b.periodic => Ok(Value::Null),
         _ => {
             let pipeline = Pipeline::new(None, manifold, None, None, Ambient::Euclidean)?;
             let components =
@@ -135,7 +126,9 @@ fn projection(components: &PrincipalComponents, lattice: &Lattice, subject: &str
     if percent > 0.0 {
         caption += &format!(", which hold {percent:.0}% of the variance");
     }
-    shape(positions.collect(), lattice, caption + ".")
+    let mut shape = shape(positions.collect(), lattice, caption + ".");
+    shape["isProjection"] = json!(true);
+    shape
 }
 
 fn shape(positions: Vec<[f64; 3]>, lattice: &Lattice, caption: String) -> Value {

@@ -117,20 +117,8 @@ impl Section {
 
     fn of_points(manifold: &ManifoldInfo, points: &ndarray::Array2<f64>) -> Self {
         let coordinates = &manifold.coordinates;
-        let axes = points.columns().into_iter().take(2).enumerate().map(|(d, values)| {
-            let coordinate = &coordinates[d];
-            let [low, high] =
-                values.fold([f64::MAX, f64::MIN], |[low, high], &v| [low.min(v), high.max(v)]);
-            // Points in a small part of the range get a close-up.
-            let [low, high] = match high - low {
-                spread if spread > 1e-9 * high.abs() && spread < coordinate.length() / 2.0 => {
-                    [low, high]
-                }
-                _ => [low.min(coordinate.low), high.max(coordinate.high)],
-            };
-            let padding = 0.03 * (high - low);
-            labelled_axis(manifold, d, [low - padding, high + padding])
-        });
+        let axes =
+            (0..coordinates.len().min(2)).map(|d| axis_around(manifold, d, points.column(d)));
         let positions = points.rows().into_iter().map(|row| [row[0], *row.get(1).unwrap_or(&0.0)]);
         Self {
             axes: axes.collect(),
@@ -186,6 +174,23 @@ fn describe(coordinate: &Coordinate, cell: usize, count: usize) -> String {
     let in_pi = number::fraction_of_pi(value).filter(|_| coordinate.is_angle());
     let value = if cells_from_zero < 1e-9 { 0.0 } else { value };
     format!("{} = {}", coordinate.name, in_pi.unwrap_or_else(|| number::significant(value, digits)))
+}
+
+/// The axis of one coordinate for given values. Those in a small part of its range get a close-up.
+pub(crate) fn axis_around(
+    manifold: &ManifoldInfo,
+    d: usize,
+    values: ndarray::ArrayView1<f64>,
+) -> Axis {
+    let coordinate = &manifold.coordinates[d];
+    let [low, high] =
+        values.fold([f64::MAX, f64::MIN], |[low, high], &v| [low.min(v), high.max(v)]);
+    let [low, high] = match high - low {
+        spread if spread > 1e-9 * high.abs() && spread < coordinate.length() / 2.0 => [low, high],
+        _ => [low.min(coordinate.low), high.max(coordinate.high)],
+    };
+    let padding = 0.03 * (high - low);
+    labelled_axis(manifold, d, [low - padding, high + padding])
 }
 
 /// The axis of one coordinate, whose ticks are the manifold's labels if any are in the range.

@@ -176,7 +176,8 @@ impl Manifold {
         let graph = Arc::new(Graph::new(&[coordinates.len()])?);
         let span =
             Self::span_over(coordinates, &corners.into_dyn().outer_iter().collect::<Vec<_>>())?;
-        Ok(Self { graph, output: Graph::INPUT, ..span })
+        let info = ManifoldInfo { name: "custom".into(), ..span.info };
+        Ok(Self { info, graph, output: Graph::INPUT, decoder: None })
     }
 
     /// The manifold that a layer of a network, such as a decoder, makes of the coordinates.

@@ -5,11 +5,21 @@ const WHITE = [255, 255, 255];
 
 const cssColor = (rgb) => `rgb(${rgb})`;
 
+/** A ruler is linear, or with a threshold, logarithmic far from zero. */
+const forwardOn = ({ threshold }) =>
+  threshold === null ? (x) => x : (x) => Math.asinh((2 * x) / threshold);
+
 /** The map that takes the ends of a ruler's range to 0 and 1. */
-function fractionOn({ range, threshold }) {
-  const forward = threshold === null ? (x) => x : (x) => Math.asinh((2 * x) / threshold);
-  const [start, end] = range.map(forward);
+function fractionOn(ruler) {
+  const forward = forwardOn(ruler);
+  const [start, end] = ruler.range.map(forward);
   return (value) => (forward(value) - start) / (end - start);
+}
+
+function inverseOn(ruler) {
+  const range = ruler.range.map(forwardOn(ruler));
+  const back = ruler.threshold === null ? (x) => x : (x) => (Math.sinh(x) * ruler.threshold) / 2;
+  return (fraction) => back(valueOn({ range }, fraction));
 }
 
 /** The map from a value to its red, green and blue. */

@@ -14,6 +14,9 @@ function fill(node, ...children) {
   return node;
 }
 
+const actionButton = (text, ariaLabel, onclick) =>
+  element("button.action", { ariaLabel, onclick }, text);
+
 const sequence = (count) => Array.from({ length: count }, (_, n) => n);
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
@@ -26,8 +29,10 @@ function formatNumber(value, digits = 4) {
     size < 1e-3 || size >= 10 ** digits
       ? value.toExponential(digits - 1)
       : value.toPrecision(digits);
-  return text.replaceAll("-", "−").replace("e+", "e");
+  return typeset(text);
 }
+
+const typeset = (number) => number.replaceAll("-", "−").replace("e+", "e");
 
 function formatShare(share) {
   if (share < 0.001) return "Under 0.1%";

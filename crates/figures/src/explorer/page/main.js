@@ -5,49 +5,59 @@ const first = report.results[0];
 const hasExtent = (d) => first.grid?.[d] !== 1;
 const allAxes = sequence(first.coordinates.length);
 
+// The input is the same for every model, so the page opens past it.
+const openingLayers = first.layers.map(({ name }) => name).filter((name) => name !== "input");
+const isInAll = (name) => report.results.every((result) => layerIndexIn(result, name) >= 0);
+
+/** Axes, places and windows are counted as frame.js says. */
 const state = {
   result: 0,
-  // The input is the same for every model, so the page opens past it.
-  layer: first.layers.length > 1 && first.layers[0].name === "input" ? 1 : 0,
-  field: 0,
+  layer: openingLayers.find(isInAll) ?? openingLayers[0] ?? "input",
+  field: report.fields[0].label,
   companion: report.results.length === 2 ? 2 : 0,
+  companionLayer: null,
   axes: [...allAxes.filter(hasExtent), ...allAxes.filter((d) => !hasExtent(d))].slice(0, 2),
   /** The cursor, which also gives the slice. */
-  place: allAxes.map(() => (first.isSimplex ? 1 / (allAxes.length + 1) : 0.5)),
+  place: first.isSimplex ? allAxes.map(() => 1 / (allAxes.length + 1)) : commonPlace(),
+  /** The window on each coordinate and then on a curve's values, or null for all of it. */
+  zoom: [...allAxes.map(() => null), null],
   range: report.results.length > 1 && !isOverScales ? "layer" : "own",
   ellipses: false,
   ofLayer: false,
+  eye: [1.05, -1.05, 1.05],
+  ...savedView(),
 };
 
-/** In a result, the layer with the current one's name, or else with its number. */
-function likeLayer(result) {
-  const { layers } = report.results[result];
-  const { name } = report.results[state.result].layers[state.layer];
-  const named = layers.findIndex((layer) => layer.name === name);
-  return named >= 0 ? named : Math.min(state.layer, layers.length - 1);
-}
-
-/** The result and the layer of each pane. */
+/** The index of the result and the name of the layer in each pane. */
 function shownLayers() {
-  const { result = state.result, layer = likeLayer(result) } = COMPANIONS[state.companion];
-  const second = [result, Math.min(layer, report.results[result].layers.length - 1)];
-  return [[state.result, state.layer], second].slice(0, state.companion ? 2 : 1);
+  const { result = state.result, layer = state.companionLayer ?? state.layer } =
+    COMPANIONS[state.companion];
+  return [
+    [state.result, state.layer],
+    [result, layer],
+  ].slice(0, state.companion ? 2 : 1);
 }
 
 function change(changes) {
-  const result = changes.result ?? state.result;
-  const layer = Math.min(
-    changes.layer ?? likeLayer(result),
-    report.results[result].layers.length - 1,
-  );
-  Object.assign(state, changes, { layer });
-  controls.draw();
+  // A window on some values says nothing of others.
+  if (["field", "layer", "range"].some((key) => key in changes))
+    state.zoom = state.zoom.with(-1, null);
+  Object.assign(state, changes);
   redraw();
 }
 
+const shownPanes = () => panes.filter((pane) => pane.view && !pane.node.hidden);
+
 function pointAt(place) {
-  state.place = place.map((share, d) => (state.axes.includes(d) ? share : state.place[d]));
-  panes.forEach((pane) => pane.mark(state.place));
+  state.place = place;
+  saveView(state, 200);
+  if (shownPanes().some((pane) => pane.needsSliceAt(place))) redraw();
+  else shownPanes().forEach((pane) => pane.mark(place));
+}
+
+function turnTo(eye) {
+  state.eye = eye;
+  saveView(state, 200);
 }
 
 let [isDrawing, isStale] = [false, false];
@@ -55,6 +65,7 @@ let [isDrawing, isStale] = [false, false];
 /** Draws the latest state. The slow parts come last, and are skipped while a slider is moving. */
 async function redraw() {
   isStale = true;
+  controls.draw();
   if (isDrawing) return;
   isDrawing = true;
   main.ariaBusy = "true";
@@ -62,9 +73,9 @@ async function redraw() {
     while (isStale) {
       isStale = false;
       const [now, shown] = [{ ...state }, shownLayers()];
-      panes[1].node.hidden = shown.length < 2;
+      panes.forEach((pane, n) => (pane.node.hidden = n >= shown.length));
       await Promise.all(shown.map(([result, layer], n) => panes[n].draw(now, result, layer)));
-      panes.forEach((pane) => pane.mark(state.place));
+      pointAt(state.place);
       await thumbnails.draw(now);
       for (const draw of [
         () => trends.draw(shown),
@@ -74,6 +85,7 @@ async function redraw() {
         if (!isStale) await draw();
       }
     }
+    saveView(state);
   } finally {
     isDrawing = false;
     main.ariaBusy = "false";
@@ -81,10 +93,12 @@ async function redraw() {
 }
 
 const chooseLayer = (layer) => change({ layer });
-const controls = new Controls(state, change);
+const zoomBy = (factor) => shownPanes()[0]?.chart.zoomBy(factor);
+const page = { state, change, pointAt, turnTo, zoomBy };
+const controls = new Controls(page);
 const thumbnails = new Thumbnails(chooseLayer);
 const trends = new Trends(chooseLayer);
-const panes = [new Pane(pointAt), new Pane(pointAt)];
+const panes = [new Pane(page), new Pane(page)];
 const main = element(
   "main",
   {},

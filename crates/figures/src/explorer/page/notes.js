@@ -22,17 +22,12 @@ function notesOn(view, withEllipses) {
         "Pale points are within noise:",
         "their 95% interval includes zero or has no end, or the whole layer is in doubt.",
       ];
+  const { coordinates } = view.result;
+  const unseen = coordinates.filter(
+    (_, d) => ![...view.section.axes, ...view.section.held].includes(d),
+  );
+  // The notes that change what the numbers mean come first, where they are always in sight.
   return [
-    layer.advice &&
-      note(
-        "li.warning",
-        "Not resolved.",
-        `The picture may miss features of this layer: ${layer.advice}.`,
-      ),
-    ...marks,
-    view.section.axes.length === 2
-      ? view.isDoubtful && note("li.doubtful", ...doubt)
-      : view.interval && note("li", "The band", "is the 95% interval."),
     view.result.smoothing &&
       note(
         "li",
@@ -44,10 +39,26 @@ function notesOn(view, withEllipses) {
       note(
         "li",
         `Averaged at scale ${widths}.`,
-        "Each value is the curvature's average under a window of this width, which takes in any kinks, such as ReLU's.",
+        "Each value is the average over a window of this width, kinks included.",
       ),
     isPointwiseWithKinks &&
       note("li", "Pointwise.", "The curvature in this layer's kinks is not included."),
+    layer.advice &&
+      note(
+        "li.warning",
+        "Not resolved.",
+        `The picture may miss features of this layer: ${layer.advice}.`,
+      ),
+    ...marks,
+    unseen.length > 0 &&
+      note(
+        "li",
+        "All points are shown,",
+        `whatever their ${unseen.map(({ label }) => label).join(" and ")}, so some may hide others.`,
+      ),
+    view.section.axes.length === 2
+      ? view.isDoubtful && note("li.doubtful", ...doubt)
+      : view.interval && note("li", "The band", "is the 95% interval."),
     entry.constant === 0 && note("li", "Zero.", "Every value is zero to within its error."),
     entry.constant &&
       note(
@@ -57,7 +68,11 @@ function notesOn(view, withEllipses) {
       ),
     view.predictions &&
       view.result.grid &&
-      note("li", "The outlined line", "is the decision boundary, where the likeliest class changes."),
+      note(
+        "li",
+        "The outlined line",
+        "is the decision boundary, where the likeliest class changes.",
+      ),
     layer.isFisher &&
       note(
         "li",

@@ -3,6 +3,9 @@
 
 const THUMBNAIL = 72;
 
+/** Two lines' worth of a name. Those of layers may differ at either end. */
+const shortened = (name) => (name.length > 22 ? `${name.slice(0, 10)}…${name.slice(-11)}` : name);
+
 class Thumbnails {
   constructor(choose) {
     this.choose = choose;
@@ -16,11 +19,12 @@ class Thumbnails {
     if (this.layers !== layers)
       fill(
         this.node,
-        layers.map((layer, n) => this.button(layer, n)),
+        layers.map((layer) => this.button(layer)),
       );
     const buttons = [...this.node.children];
-    buttons.forEach((button, n) => (button.ariaCurrent = String(n === state.layer)));
-    const { offsetLeft, offsetWidth } = buttons[state.layer];
+    const current = layerIndexIn({ layers }, state.layer);
+    buttons.forEach((button, n) => (button.ariaCurrent = String(n === current)));
+    const { offsetLeft, offsetWidth } = buttons[Math.max(current, 0)];
     this.node.scrollLeft = clamp(
       this.node.scrollLeft,
       offsetLeft + 1.5 * offsetWidth - this.node.clientWidth,
@@ -33,24 +37,26 @@ class Thumbnails {
     await Promise.all(buttons.map(paint));
   }
 
-  button(layer, n) {
+  button(layer) {
     const canvas = element("canvas", { width: THUMBNAIL, height: THUMBNAIL });
     const flag =
       layer.advice &&
       element("span.flag", { title: "Not resolved", ariaLabel: "not resolved" }, "!");
     return element(
       "button",
-      { title: layer.name, onclick: () => this.choose(n) },
+      { title: layer.name, onclick: () => this.choose(layer.name) },
       canvas,
-      element("span.name", {}, element("bdi", {}, layer.name)),
+      element("span.name", {}, shortened(layer.name)),
       flag,
     );
   }
 }
 
-function paintThumbnail(canvas, { section, drawn, scale, result, colorAt }) {
+function paintThumbnail(canvas, view) {
   const context = canvas.getContext("2d");
   context.clearRect(0, 0, THUMBNAIL, THUMBNAIL);
+  if (!view) return;
+  const { section, scale, result, colorAt } = view;
   if (result.grid && section.axes.length === 2) {
     const image = context.createImageData(THUMBNAIL, THUMBNAIL);
     const cell = (pixel, axis) => Math.floor(((pixel + 0.5) * section.counts[axis]) / THUMBNAIL);
@@ -65,8 +71,7 @@ function paintThumbnail(canvas, { section, drawn, scale, result, colorAt }) {
     return context.putImageData(image, 0, 0);
   }
   for (const point of section.points.slice(0, THUMBNAIL ** 2)) {
-    const place = section.placeOf(point);
-    const [x, y = fractionOn(scale.axis)(drawn[point])] = section.axes.map((d) => place[d]);
+    const [x, y] = chartShares(view, point);
     context.fillStyle = cssColor(scale.axis ? report.series[0] : colorAt(point));
     context.fillRect(x * THUMBNAIL - 1, (1 - y) * THUMBNAIL - 1, 2, 2);
   }
@@ -95,31 +100,37 @@ class Trends {
     this.node.hidden = !figures.length || report.results.every(({ layers }) => layers.length < 2);
   }
 
-  /** `shown` has the indices of a result and a layer for each pane. */
+  /** `shown` has the index of a result and the name of a layer for each pane. */
   async draw(shown) {
     if (this.node.hidden) return;
     const results = shown.map(([result]) => report.results[result]);
     const key = ({ label }, n) =>
       element("span.key", { style: `--color: ${cssColor(report.series[n])}` }, label);
     fill(this.legend, new Set(results).size > 1 && results.map(key));
-    const { layers } = results[0];
-    const names = layers.map(({ name }) => (name.length > 12 ? `…${name.slice(-11)}` : name));
-    const room =
-      (this.plots[0][1].clientWidth - 50) /
-      (7 * Math.max(...names.map((name) => name.length)) + 12);
+    const layers = (this.names = layerNamesOf(results));
+    const names = layers.map((name) => wrap(name, NAME_WIDTH));
+    const width = Math.max(...names.flat().map(widthOf));
+    const room = (this.plots[0][1].clientWidth - 50 - width / 2) / (width + 12);
     const ticks = sequence(layers.length).filter(
       (n) => n % Math.ceil(layers.length / Math.max(room, 1)) === 0,
     );
     for (const [key, node] of this.plots) {
-      const traces = shown.map(([, layer], n) =>
-        trend(results[n].layers, key, layer, report.series[n]),
+      const traces = shown.map(([, name], n) =>
+        trend(
+          results[n].layers,
+          layers,
+          key,
+          name,
+          report.series[results[n] === results[0] ? 0 : 1],
+        ),
       );
       const isNew = !node.data;
       await plot(node, traces, {
-        margin: { l: 44, r: 12, t: 4, b: 24 },
+        margin: { l: 50, r: Math.max(12, width / 2), t: 4, b: 24 },
         xaxis: {
           tickvals: ticks,
-          ticktext: ticks.map((n) => plainLabel(names[n])),
+          ticktext: ticks.map((n) => names[n].map(plainLabel).join("<br>")),
+          tickangle: 0,
           range: [-0.4, layers.length - 0.6],
           automargin: true,
           showgrid: false,
@@ -137,7 +148,7 @@ class Trends {
         },
         hovermode: "x",
       });
-      if (isNew) node.on("plotly_click", ({ points }) => this.choose(points[0].pointIndex));
+      if (isNew) node.on("plotly_click", ({ points }) => this.choose(this.names[points[0].x]));
     }
   }
 }
@@ -153,7 +164,8 @@ function trendAxis(key) {
     : { rangemode: "tozero" };
 }
 
-function trend(layers, key, current, rgb) {
+/** Each layer stands above its own name, among the `names` of all that are shown. */
+function trend(layers, names, key, current, rgb) {
   const reach = (end) =>
     layers.map((layer) => Math.abs(layer.intervals[key]?.[end] - layer[key]) || null);
   const color = cssColor(rgb);
@@ -161,11 +173,12 @@ function trend(layers, key, current, rgb) {
     error_y: { array: reach(1), arrayminus: reach(0), symmetric: false, thickness: 1, color },
     type: "scatter",
     mode: "lines+markers",
+    x: layers.map(({ name }) => names.indexOf(name)),
     y: layers.map((layer) => layer[key]),
     text: layers.map((layer) => `${plainLabel(layer.name)}: ${formatNumber(layer[key])}`),
     hoverinfo: "text",
     cliponaxis: false,
     line: { color, width: 1.5 },
-    marker: { size: layers.map((_, n) => (n === current ? 12 : 6)), opacity: 1 },
+    marker: { size: layers.map(({ name }) => (name === current ? 12 : 6)), opacity: 1 },
   };
 }

@@ -7,11 +7,15 @@ const plainLabel = (text) =>
 
 const HAS_MOUSE = matchMedia("(pointer: fine)").matches;
 
-/** An element for a plot, which follows its size. */
+/** An element for a plot, which follows its size and then calls its `onresized`. */
 function plotElement(tag, properties) {
   const node = element(tag, properties);
   const hasNewSize = () => node.data && node.clientWidth && node.plottedWidth !== node.clientWidth;
-  new ResizeObserver(() => hasNewSize() && plot(node, node.data, node.layout)).observe(node);
+  new ResizeObserver(async () => {
+    if (!hasNewSize()) return;
+    await plot(node, node.data, node.layout);
+    node.onresized?.();
+  }).observe(node);
   return node;
 }
 
@@ -20,7 +24,7 @@ function plot(node, traces, layout) {
   const common = {
     width: node.clientWidth,
     height: node.clientHeight,
-    font: { family: "system-ui, sans-serif", size: 12, color: "#3b414a" },
+    font: FONT,
     paper_bgcolor: "rgba(0,0,0,0)",
     showlegend: false,
   };
@@ -28,26 +32,12 @@ function plot(node, traces, layout) {
     node,
     traces,
     { ...layout, ...common },
-    { displayModeBar: false, scrollZoom: false, showTips: false },
+    {
+      displayModeBar: false,
+      scrollZoom: false,
+      showTips: false,
+      doubleClick: false,
+      showAxisDragHandles: false,
+    },
   );
-}
-
-/** An axis from 0 to 1, with a ruler's ticks. */
-function rulerAxis({ label, ticks }) {
-  return {
-    title: { text: plainLabel(label), standoff: 6 },
-    range: [0, 1],
-    minallowed: 0,
-    maxallowed: 1,
-    tickvals: ticks.map(([fraction]) => fraction),
-    ticktext: ticks.map(([, text]) => plainLabel(text)),
-    ticks: "outside",
-    ticklabeloverflow: "allow",
-    ticklen: 3,
-    showgrid: false,
-    zeroline: false,
-    showline: true,
-    mirror: true,
-    linecolor: "#9aa1ab",
-  };
 }

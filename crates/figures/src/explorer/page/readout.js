@@ -3,6 +3,12 @@
 
 const PICTURE_SIDE = 96;
 
+function remarkOn({ statuses, isDoubtful, drawn, numbers }, point) {
+  if (statuses[point]) return `Marked: ${report.statuses[statuses[point]].explanation}.`;
+  if (isDoubtful?.[point]) return "Noise could have made this value.";
+  return drawn[point] === 0 && numbers[point] !== 0 && "This is zero to within its error.";
+}
+
 class Readout {
   constructor() {
     this.list = element("dl");
@@ -10,32 +16,49 @@ class Readout {
     this.node = element("div.readout", { role: "status" }, this.list, this.picture);
   }
 
+  /** With no point, the cursor is outside this result. No row's width depends on the point. */
   show(view, point) {
-    const { result, section, field, entry, numbers, drawn, statuses, interval, isDoubtful } = view;
-    const place = section.placeOf(point);
-    const row = (tag, name, value) =>
-      element(tag, {}, element("dt", {}, name), element("dd", {}, value));
-    const status = report.statuses[statuses[point]];
-    const isNoise = drawn[point] === 0 && numbers[point] !== 0;
-    const remark = statuses[point]
-      ? `Marked: ${status.explanation}.`
-      : isDoubtful?.[point]
-        ? "Noise could have made this value."
-        : isNoise && "This is zero to within its error.";
-    const ends = interval?.map((end) => formatNumber(end[point]));
-    const span = ends && (Number.isNaN(interval[0][point]) ? ends[0] : ends.join(" to "));
+    const { result, layer, section, field, entry, numbers, statuses, interval } = view;
+    const place = point !== null && section.placeOf(point);
+    const row = (tag, name, characters, text) =>
+      element(
+        tag,
+        {},
+        element("dt", {}, name),
+        element("dd", { style: `width: ${characters}ch` }, place ? text() : "–"),
+      );
+    const span = () => {
+      const ends = interval.map((end) => formatNumber(end[point]));
+      return Number.isNaN(interval[0][point]) ? ends[0] : ends.join(" to ");
+    };
+    const { digits } = entry.numbers;
+    const label = field.isAveraged && layer.scale ? `${field.label}, averaged` : field.label;
+    const longest = (texts) => Math.max(...texts.map((text) => text.length));
+    const statusNames = report.statuses.map(({ name }) => name);
     fill(
       this.list,
-      row("div.value", field.label, formatNumber(numbers[point], entry.numbers.digits)),
-      span && row("div.interval", "95% interval", span),
-      result.coordinates.map((axis, d) =>
-        row("div.coordinate", axis.label, formatCoordinate(axis, place[d])),
+      row("div.value", label, digits + 6, () => formatNumber(numbers[point], digits)),
+      interval && row("div.interval", "95% interval", 21, span),
+      result.coordinates.map((axis, d) => {
+        const samples = [0.001, 0.999].map((share) => formatCoordinate(axis, share));
+        return row("div.coordinate", axis.label, Math.max(8, longest(samples)), () =>
+          formatCoordinate(axis, place[d]),
+        );
+      }),
+      row(
+        "div.status",
+        "status",
+        longest(statusNames.filter((_, code) => layer.shares[code] > 0 || code === report.outside)),
+        () => statusNames[statuses[point]],
       ),
-      row("div.status", "status", status.name),
-      element("p.remark", {}, remark),
+      element(
+        "p.remark",
+        {},
+        place ? remarkOn(view, point) : "This result has no point at the cursor.",
+      ),
     );
-    this.picture.hidden = !result.pictures;
-    if (result.pictures) this.showPicture(view, place);
+    this.picture.style.visibility = place ? "" : "hidden";
+    if (result.pictures && place) this.showPicture(view, place);
   }
 
   showPicture({ result: { pictures, coordinates }, section }, place) {

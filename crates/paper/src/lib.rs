@@ -54,7 +54,7 @@ pub fn reproduce(
         serde_json::to_writer_pretty(&mut *file, &claims)?;
         writeln!(file)
     })?;
-    index::write(folder, &names, &claims)?;
+    index::write(folder, seed, &names, &claims)?;
     Ok(claims)
 }
 

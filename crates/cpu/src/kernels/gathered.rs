@@ -1,6 +1,6 @@
 //! Jets times weights, where all streams, rows and points fill the lanes together.
 //!
-//! The jets are first gathered into one matrix (depth, column). That serves a block whose points
+//! The jets are first gathered into the panels of one matrix. That serves a block whose points
 //! fill no vector, and weights that are read in place, which must meet all columns at one reading.
 
 use std::cell::Cell;
@@ -13,7 +13,7 @@ use super::matmul::{Batches, pack};
 use super::memory::Arena;
 use super::operand::{Operand, Place};
 use super::panels::Panels;
-use super::product::{Depth, Job, Product, Tile, columns};
+use super::product::{Depth, Job, Product, Tile};
 use super::slabs::Slabs;
 use super::span::Span;
 use super::task::{Argument, Task};
@@ -29,8 +29,8 @@ pub(super) struct Gathered<T> {
     batches: Batches,
     streams: usize,
     points: usize,
-    /// The columns, in whole vectors.
-    width: usize,
+    /// How the gathered jets lie. Their lines are the product's columns, in whole vectors.
+    jets: Panels,
     /// The lines and the depth that one run of the product covers.
     slab: [usize; 2],
     product: Product,
@@ -66,55 +66,57 @@ impl<T: Real> Gathered<T> {
                 ((panels.rows(width), panels.width), [batches.n, batches.k], source)
             }
         };
-        let (columns, depth) =
-            (columns(width, tile.lanes, 0, 0).collect(), Depth { len: slab[1], a: step, b: width });
-        let product =
-            Product::new(tile, rows, columns, depth, vec![Job::new(0, vec![(0, 0)])]).adding();
+        let mut jets = Panels::of_columns(width, batches.k.next_multiple_of(slab[1]), tile);
+        jets.width = jets.width.next_multiple_of(FEWEST_POINTS);
+        let (depth, job) =
+            (Depth { len: slab[1], a: step, b: jets.width }, Job::new(0, vec![(0, 0)]));
+        let product = Product::new(tile, rows, jets.columns(tile.lanes), depth, vec![job]).adding();
         let (x, result) = (task.operand(0)?, task.result);
-        Ok(Self { x, weights, result, batches, streams, points, width, slab, product })
+        Ok(Self { x, weights, result, batches, streams, points, jets, slab, product })
     }
 
     /// The numbers of scratch memory for the gathered jets, a slab's sums, and its weights.
     fn scratch(&self) -> [usize; 3] {
-        let [lines, depth] = self.slab;
         let weights = if let Source::InPlace(slabs) = &self.weights { slabs.len() } else { 0 };
-        [self.batches.k.next_multiple_of(depth) * self.width, lines * self.width, weights]
+        [self.jets.size(), self.slab[0] * self.jets.lines, weights]
     }
 
-    /// Each stream and row, with the first of its columns.
-    fn rows(&self) -> impl Iterator<Item = (usize, usize, usize)> {
-        let m = self.batches.m;
-        (0..self.streams * m).map(move |n| (n / m, n % m, n * self.points))
+    /// Each run of points that is copied together, as (stream, row, first point, first column).
+    fn runs(&self) -> impl Iterator<Item = [usize; 4]> {
+        let (m, points) = (self.batches.m, self.points);
+        let columns = (0..self.streams * m * points).step_by(points.min(FEWEST_POINTS));
+        columns
+            .map(move |column| [column / points / m, column / points % m, column % points, column])
     }
 
     fn gather(&self, arena: Arena, matrix: usize, to: &[Cell<T>]) {
-        let (Batches { m, k, .. }, points) = (&self.batches, self.points);
-        for (stream, row, column) in self.rows() {
-            let from = self.x.stream(arena, stream).skip((matrix * m + row) * k * points);
-            self.copy_points(*k, (from, points), (&to[column..], self.width));
+        let (&Batches { m, k, .. }, Self { points, jets, .. }) = (&self.batches, self);
+        for (n, panel) in to.chunks(jets.width * jets.depth).enumerate() {
+            let is_full = (n + 1) * jets.width <= self.streams * m * points;
+            clear(&panel[if is_full { k * jets.width } else { 0 }..]);
         }
-        for (d, row) in to.chunks(self.width).enumerate() {
-            clear(&row[if d < *k { self.streams * m * points } else { 0 }..]);
+        for [stream, row, point, column] in self.runs() {
+            let from = self.x.stream(arena, stream).skip((matrix * m + row) * k * points + point);
+            self.copy(k, (from, *points), (&to[jets.start(column)..], jets.width));
         }
     }
 
     /// Puts the sums of the lines from `first` on into their matrix of the result.
     fn scatter(&self, arena: Arena, matrix: usize, first: usize, sums: &[Cell<T>]) {
-        let (Batches { m, n, .. }, points) = (&self.batches, self.points);
-        for (stream, row, column) in self.rows() {
-            let start = stream * self.result.stride + ((matrix * m + row) * n + first) * points;
-            let (from, to) = (sums[column..].into(), &self.result.cells(arena)[start..]);
-            self.copy_points(self.slab[0].min(n - first), (from, self.width), (to, points));
+        let (&Batches { m, n, .. }, points) = (&self.batches, self.points);
+        for [stream, row, point, column] in self.runs() {
+            let start = ((matrix * m + row) * n + first) * points + point;
+            let to = &self.result.cells(arena)[stream * self.result.stride + start..];
+            let from = (sums[column..].into(), self.jets.lines);
+            self.copy(self.slab[0].min(n - first), from, (to, points));
         }
     }
 
-    /// Copies the points of `count` elements, which lie a step apart on either side.
-    fn copy_points(&self, count: usize, from: (Span<T>, usize), to: (&[Cell<T>], usize)) {
-        if self.points == 1 {
-            return copy_runs::<T, 1>(count, from, to);
-        }
-        for at in (0..self.points).step_by(FEWEST_POINTS) {
-            copy_runs::<T, FEWEST_POINTS>(count, (from.0.skip(at), from.1), (&to.0[at..], to.1));
+    /// Copies one run of points of `count` elements, which lie a step apart on either side.
+    fn copy(&self, count: usize, from: (Span<T>, usize), to: (&[Cell<T>], usize)) {
+        match self.points {
+            1 => copy_runs::<T, 1>(count, from, to),
+            _ => copy_runs::<T, FEWEST_POINTS>(count, from, to),
         }
     }
 }
@@ -137,7 +139,7 @@ impl<T: Real> Kernel for Gathered<T> {
                         Source::Packed(all, size) => all.stream(arena, 0).skip(right * size),
                         Source::InPlace(slabs) => slabs.convert(right, [line, d], converted),
                     };
-                    self.product.run(weights, jets[d * self.width..].into(), sums);
+                    self.product.run(weights, jets[d * self.jets.width..].into(), sums);
                 }
                 self.scatter(arena, matrix, line, sums);
             }

@@ -20,8 +20,8 @@ const FEWEST_USES: usize = 48;
 const MOST_LIVE_BYTES: usize = 256 << 20;
 /// More weights than this come from main memory for every block.
 const CACHED_WEIGHT_BYTES: usize = 6 << 20;
-/// The cache lines of jets that each such weight should then be used for.
-const LINES_PER_WEIGHT: usize = 12;
+/// The points, in all streams together, that each such weight should then be used for.
+const POINTS_PER_WEIGHT: usize = 96;
 /// Packing a weight takes about as long as converting it in place this many times.
 const READS_PER_PACKING: f64 = 4.0;
 
@@ -51,8 +51,8 @@ pub(super) fn block_size(graph: &Graph, taps: &[NodeId], streams: Streams, point
     if products.weight_bytes <= CACHED_WEIGHT_BYTES {
         return 1 << cached.min(points).clamp(per_line, MOST_POINTS).ilog2();
     }
-    let lines = LINES_PER_WEIGHT / (streams * (products.uses.round() as usize).max(1));
-    let wanted = cached.max(per_line * lines.min(room).max(1));
+    let sharing = POINTS_PER_WEIGHT / (streams * (products.uses.round() as usize).max(1));
+    let wanted = cached.max(sharing.min(per_line * room)).max(per_line);
     // A block of such a network takes long, so a small job is cut in two for a second thread.
     1 << wanted.min(points / 2).clamp(FEWEST_POINTS, MOST_POINTS).ilog2()
 }

@@ -3,13 +3,15 @@
     python race_directions.py [--tolerance 1e-4] [--runs 3]
 
 Each contender runs in a process of its own, on all cores, from a model that is already in memory.
-One product in PyTorch then checks every residual. The model is downloaded from huggingface.co.
+One product in PyTorch, in float64, then checks every residual.
+The model is downloaded from huggingface.co.
 """
 
 import argparse
 import tempfile
 import time
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -138,7 +140,7 @@ def main() -> None:
     # Noise parts the ties of max pooling in the flat sky, where each side has its own J.
     x = (picture.embed(1)[0] + np.random.default_rng(0).normal(0, 0.01, picture.shape)).astype("f4")
     module, point = network(x)
-    check = partial(residual, by_tape(module, point), point)
+    check = partial(residual, by_tape(deepcopy(module).double(), point.double()), point.double())
     with tempfile.TemporaryDirectory() as folder:
         start, file = time.perf_counter(), Path(folder, "resnet18.onnx")
         torch.onnx.export(module, (point.contiguous(),), file, verbose=False)

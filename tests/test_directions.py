@@ -106,3 +106,10 @@ def test_the_command_goes_from_an_input_to_its_plane(tmp_path):
     middle = pb.load(tmp_path / "plane")["hidden0"].stretches[2, 2]
     np.testing.assert_allclose(middle, found.stretches[:2], 1e-9)
     assert "cannot read" in command("directions", EXAMPLE, "--at", "none.png").stderr
+
+
+def test_float32_takes_the_side_of_a_kink_that_the_input_is_on(mlp):
+    model = mlp([(np.array([[1.0, -3], [-1, 3]]), np.zeros(2))], "Relu")
+    for x, stretch in [([1 + 1e-9, 1], 2**0.5), ([1, 1 + 1e-9], 18**0.5)]:
+        found = pb.directions(model, x, count=1, dtype="float32")
+        assert found.stretches[0] == pytest.approx(stretch, rel=1e-6)

@@ -1,8 +1,8 @@
 //! The one forward pass, which turns the derivative of a layer into a linear graph with constants.
 
 use pullback_cpu::{Jets, Program, Usage};
-use pullback_geometry::{Error, Pipeline, Result, Workers, ensure_memory};
-use pullback_graph::{Graph, LinearPart, NodeId, Precision, Streams, Tensor, Values};
+use pullback_geometry::{Error, Pipeline, Result, Workers, ensure_memory, ensure_weights_fit};
+use pullback_graph::{Graph, LinearPart, NodeId, Op, Precision, Rewrite, Streams, Tensor, Values};
 
 /// The derivative of a layer at one input.
 pub(crate) struct Frozen {
@@ -12,8 +12,8 @@ pub(crate) struct Frozen {
     pub slope: Vec<f64>,
     /// If it has kinks, that slope as it is just before the input.
     pub slope_before: Option<Vec<f64>>,
-    /// The program of the pass, whose packed weights J shares while it is alive.
-    pub program: Program,
+    /// The program of the pass, whose packed weights J shares while it is alive, if it can.
+    pub program: Option<Program>,
 }
 
 /// One run through the input, from one side.
@@ -46,12 +46,17 @@ pub(crate) fn freeze(
     let step = line.mul(amount, heading)?;
     let point = line.add(step, input)?;
     let taps = line.append(&linear, point, &[&factors[..], &[value]].concat())?;
-    let usage =
-        Usage { points: 1, is_once: workers.device().is_some(), threads: workers.threads() };
+    // In float32 a few units of a large network fall on the wrong side of their kinks, which
+    // changes J by far more than its rounding.
+    let is_kinked = pipeline.graph[pipeline.taps[0]].kinked;
+    let is_widened = is_kinked && pipeline.precision == Precision::Float32;
+    let (line, taps) = if is_widened { in_float64(&line, &taps)? } else { (line, taps) };
+    let is_once = is_widened || workers.device().is_some();
+    let usage = Usage { points: 1, is_once, threads: workers.threads() };
     let streams = Streams { coordinates: 1, second_order: false };
     let program = Program::for_usage(&line, &taps, streams, usage)?;
 
-    let sides = 1 + usize::from(pipeline.graph[pipeline.taps[0]].kinked);
+    let sides = 1 + usize::from(is_kinked);
     let held: usize =
         factors.iter().map(|&id| linear[id].size() * linear[id].precision.bytes()).sum();
     // Each map packs a copy of the factors.
@@ -72,7 +77,7 @@ pub(crate) fn freeze(
                     let slopes = (0..jets.units()).map(|n| (2.0 * t - 1.0) * jets.get(1, n, 0));
                     pass.slope = slopes.collect();
                 } else if t == 1.0 {
-                    pass.values[tap] = Some(finite_values(&jets));
+                    pass.values[tap] = Some(finite_values(&jets, linear[factors[tap]].precision));
                 }
             }
         }
@@ -88,15 +93,28 @@ pub(crate) fn freeze(
     let image = forward.append_with(&part, &given, &[output])?[0];
     let backward = forward.transposed(&[image])?;
     let slope_before = passes.pop().map(|pass| pass.slope);
+    let program = (!is_once).then_some(program);
     Ok(Frozen { maps: [(forward, image), backward], slope, slope_before, program })
+}
+
+/// The graph with nothing rounded to float32.
+fn in_float64(graph: &Graph, taps: &[NodeId]) -> Result<(Graph, Vec<NodeId>)> {
+    let mut wide = graph.with_inputs_alone();
+    let rule = |pass: &mut Rewrite<NodeId>, id| match graph[id].op {
+        Op::Narrow => Ok(pass[graph[id].operands[0]]),
+        _ => pass.copy(id),
+    };
+    let taps = Rewrite::new(graph, &mut wide, [Graph::INPUT]).run(taps, rule)?;
+    ensure_weights_fit(&wide, &taps)?;
+    Ok((wide, taps))
 }
 
 /// A factor that is not finite either makes the layer's slope so, which is refused, or lies in a
 /// branch that is not taken. There the transpose would multiply it by zero.
-fn finite_values(jets: &Jets) -> Values {
+fn finite_values(jets: &Jets, precision: Precision) -> Values {
     let values = (0..jets.units()).map(|unit| jets.get(0, unit, 0));
     let values = values.map(|x| if x.is_finite() { x } else { 0.0 });
-    match jets.precision() {
+    match precision {
         Precision::Float32 => Vec::from_iter(values.map(|x| x as f32)).into(),
         Precision::Float64 => Vec::from_iter(values).into(),
     }

@@ -13,6 +13,7 @@ from hooked import fisher_geometry, replacing
 from torch import nn
 
 import pullback as pb
+from pullback._torch.taps import Tapped
 
 IDS = torch.tensor([[3, 5, 7, 2], [3, 5, 9, 2], [3, 5, 1, 2]])
 SIZES = {"vocab_size": 12, "initializer_range": 0.3, "num_hidden_layers": 2}
@@ -223,3 +224,19 @@ def test_a_file_of_token_ids_with_the_command(tmp_path):
     ours = pb.load(tmp_path / "out")["output[-1]"]
     assert relative_error(ours.metric[2, 2], metric) < 1e-6
     assert relative_error(ours.curvature[2, 2], curvature) < 1e-4
+
+
+def test_activations_come_in_batches_unless_the_module_mixes_them(monkeypatch):
+    class Centred(torch.nn.Module):
+        def forward(self, x):
+            return 2 * x - x.mean(0)
+
+    batch, calls = torch.randn(100, 3, dtype=torch.float64), []
+    batch[-1] = batch[0]
+    plain = torch.nn.Linear(3, 2).double()
+    expected = plain(batch).detach()
+    values = Tapped.values
+    monkeypatch.setattr(Tapped, "values", lambda *given: calls.append(1) or values(*given))
+    assert np.allclose(pb.activations(plain, "output", batch), expected)
+    assert len(calls) < 10
+    assert np.allclose(pb.activations(Centred(), "output", batch), batch)

@@ -27,10 +27,10 @@ class Directions:
 
     Attributes:
         input: The input x, as the model takes it.
-        vectors: The orthonormal directions v, with shape (count, *x.shape), from the most extreme
+        vectors: The orthonormal directions v, with shape `(count, *x.shape)`, from the most extreme
             on. The largest number of each is positive.
-        stretches: σ = |Jv| for each, by which the layer multiplies a small step along it.
-        residuals: |JᵀJv − σ²v| / σ², which bounds the relative error of σ. Where σ is 0, it is |Jv|
+        stretches: σ = ‖Jv‖ for each, by which the layer multiplies a small step along it.
+        residuals: ‖JᵀJv − σ²v‖ / σ², which bounds the relative error of σ. Where σ is 0, it is ‖Jv‖
             over the largest stretch.
         converged: Whether each residual is within the tolerance, or is at most 0.01 and all due to
             rounding.

@@ -115,7 +115,7 @@ class Layer:
 
     @property
     def norm(self) -> Array:
-        """|z|, the length of the activation. Ask for it with `measure(…, fields="norm")`."""
+        """‖z‖, the length of the activation. Ask for it with `measure(…, fields="norm")`."""
         return self["norm"]
 
     @property

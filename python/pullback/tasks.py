@@ -56,7 +56,7 @@ def formula(
     """A Boolean formula in the coordinates' names, such as "a and not (b xor c)".
 
     From tightest to loosest, the operators are not, and, xor, or, which can also be written
-    ~ & ^ |. The other arguments are those of `gate`.
+    `~`, `&`, `^` and `|`. The other arguments are those of `gate`.
     """
     return _boolean("formula", formula, manifold, alpha, held_out, dimension)
 

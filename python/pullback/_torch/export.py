@@ -79,7 +79,7 @@ def _taken_out(model: Any, originals: dict[str, Any]) -> dict[str, Any]:
     taken = {}
     for name, value in model.graph.initializers.items():
         stored = value.const_value
-        tensor = originals.get(name, getattr(stored, "raw", None))
+        tensor: Any = originals.get(name, getattr(stored, "raw", None))
         is_real = isinstance(tensor, torch.Tensor) and tensor.is_floating_point()
         if name in originals or (is_real and tensor.numel() > _INLINE and tensor.itemsize > 1):
             taken[name] = tensor.detach()

@@ -165,6 +165,12 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
         with self._eagerly_on(sample):
             return [numbers(layer) for layer in self(self.example(sample))]
 
+    def together(self, samples: Array) -> list[Array]:
+        """The kept layers for a batch, from one call."""
+        with self._eagerly_on(samples[0]):
+            layers = self(self.example(samples[0]).new_tensor(samples.copy()))
+        return [layer.detach().cpu().double().numpy() for layer in layers]
+
     def slopes(self, sample: Array, direction: Array) -> list[Array] | None:
         """Their derivatives along a direction, if PyTorch has them."""
         try:

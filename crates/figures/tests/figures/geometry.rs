@@ -3,7 +3,7 @@ use std::f64::consts::{PI, TAU};
 use ndarray::{Array2, array};
 use pullback_figures::*;
 use pullback_geometry::{
-    Ambient, Coordinate, Field, Geometry, Manifold, Model, Sampling, Settings, measure,
+    Ambient, Coordinate, Field, Geometry, Manifold, Model, Quantity, Sampling, Settings, measure,
 };
 use pullback_graph::{Function, Graph, Network, Precision, Tensor};
 
@@ -158,10 +158,18 @@ fn every_field_can_be_drawn() {
     let fields = vec![Field::Norm, Field::Christoffel, Field::Ricci, Field::Riemann];
     let settings = Settings { fields, ambient: Ambient::Fisher, ..Settings::on_grid(6) };
     let geometry = measure(None, &Manifold::torus(), &settings).unwrap();
-    let fields = Field::ALL.map(|field| field.name().parse().unwrap()).to_vec();
+    let all: [Quantity; _] = Field::ALL.map(|field| field.name().parse().unwrap());
+    let (errors, fields) = all.into_iter().partition(|field| *field == Field::MetricError.into());
     let figure = drawn(&geometry, &FigureOptions { fields, ..Default::default() });
     // Nine scalars, and the components of the metric, stretches, Christoffel, Ricci and Riemann.
     assert_eq!(figure.panels.len(), 9 + 3 + 2 + 6 + 3 + 1);
+
+    let settings = Settings { smoothing: Some(vec![0.5]), ..Settings::on_grid(32) };
+    let blurred = measure(None, &Manifold::torus(), &settings).unwrap();
+    assert_eq!(
+        drawn(&blurred, &FigureOptions { fields: errors, ..Default::default() }).panels.len(),
+        1
+    );
 }
 
 #[test]

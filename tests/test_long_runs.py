@@ -33,7 +33,8 @@ class Stop(Exception):
 
 def stop_halfway(model, checkpoint):
     def stop(done, total):
-        if done > total / 2:
+        # On a busy machine the trial, which comes before the file, reports its progress too.
+        if checkpoint.exists() and done > total / 2:
             raise Stop
 
     with pytest.raises(Stop):
@@ -71,7 +72,7 @@ def test_only_whole_blocks_of_the_same_inputs_are_reused(slow, mlp, tmp_path):
         )
         assert_same(geometry, pb.measure(model, TORUS))
         assert not checkpoint.exists()
-        return totals[0]
+        return max(totals)
 
     stop_halfway(slow, checkpoint)
     half = checkpoint.read_bytes()

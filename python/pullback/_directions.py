@@ -29,13 +29,13 @@ class Directions:
         input: The input x, as the model takes it.
         vectors: The orthonormal directions v, with shape `(count, *x.shape)`, from the most extreme
             on. The largest number of each is positive.
-        stretches: σ = ‖Jv‖ for each, by which the layer multiplies a small step along it.
+        stretches: Their principal stretches σ = ‖Jv‖: the factor on a small step along each.
         residuals: ‖JᵀJv − σ²v‖ / σ², which bounds the relative error of σ. Where σ is 0, it is ‖Jv‖
-            over the largest stretch.
+            over the largest σ.
         converged: Whether each residual is within the tolerance, or is at most 0.01 and all due to
             rounding.
-        unique: False where another direction has the same stretch, to within their errors.
-        below_rounding: True where the stretch cannot be told from 0, and is given as 0.
+        unique: False where another direction has the same σ, to within their errors.
+        below_rounding: True where σ cannot be told from 0, and is given as 0.
         on_kink: Whether x lies on a kink, so that these are the directions of one side of it.
         provenance: The model, the layer, the settings, and the `products` that the search took.
     """
@@ -59,7 +59,7 @@ class Directions:
         return Manifold._of(self._native.manifold(numbers, extent))
 
     def figure(self, *, shape: Sequence[int] | None = None) -> Figure:
-        """Draw the stretches, and for an image each direction as a picture beside it.
+        """Draw the principal stretches, and for an image each direction as a picture beside it.
 
         Args:
             shape: The shape in which a flat input is an image, such as (28, 28).

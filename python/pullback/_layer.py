@@ -53,7 +53,7 @@ class Summary:
     area: float | None
     """∫dA: the length, area or volume of the manifold in the layer. None if the layer jumps."""
     stretch: tuple[float, float]
-    """The smallest and the largest stretch anywhere."""
+    """The smallest and the largest principal stretch anywhere; not the range of √tr g."""
     total_curvature: float | None
     """∫K dA over the points that are not marked."""
     gauss_bonnet_residual: float | None
@@ -95,7 +95,7 @@ class Layer:
 
     @cached_property
     def trace(self) -> Array:
-        """The trace of the metric."""
+        """The trace of the metric, tr g. Its square root is the stretch."""
         return self["trace"]
 
     @cached_property
@@ -105,7 +105,7 @@ class Layer:
 
     @property
     def stretches(self) -> Array:
-        """The singular values of the Jacobian in descending order, with shape (…, k)."""
+        """The principal stretches: the Jacobian's singular values, descending, as (…, k)."""
         return self["stretches"]
 
     @cached_property

@@ -92,15 +92,16 @@ def measure(
         dtype: "float32" or "float64". The default is float64 for small networks, and for
             large ones the type of the weights, unless float32 loses too many digits.
         curvature: False measures the metric alone, which is faster and allows 512 coordinates.
-        scale: Average curvature under a Gaussian of this width in coordinate units; 0 is
-            pointwise. The default is six cells or more behind a kink such as ReLU, else 0.
+        scale: Average curvature under a Gaussian of this width in coordinate units; 0 is no
+            averaging. The default is six cells or more after a kink such as ReLU, else 0.
         smoothing: Blur each layer over the manifold with a Gaussian of this standard deviation in
             coordinate units, one number or one for each coordinate, and measure the blurred layer.
             It needs no derivatives, so a module that cannot be converted is run as it is.
         fields: Any of "norm", "christoffel", "ricci" and "riemann", to compute as well.
         ambient: "fisher" measures the last layer, which holds logits or probabilities, by the
             change of prediction. "fisher-sigmoid" does so for independent labels.
-        vary: The model's input that the manifold varies, if not the first.
+        vary: What the manifold replaces, if not the model's first input: another input, a layer,
+            or a part of either.
         inputs: Values for the model's other inputs, such as masks, by name.
         device: A device of PyTorch to run the model on, such as "cuda". The default and "cpu"
             are Pullback's own kernels.

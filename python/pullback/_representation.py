@@ -36,7 +36,7 @@ class Geodesic:
         error: An estimate of the error in the length.
         converged: Whether the error is at most 1e-4 of the length, or a looser `tolerance`.
         local: Whether it is only known to be shorter than the paths near it. That is so with more
-            than three coordinates, and where the search of the whole chart proved too coarse.
+            than three coordinates, and where the search of the whole manifold proved too coarse.
     """
 
     def __init__(self, native: _native.Geodesic, representation: "Representation") -> None:
@@ -185,7 +185,7 @@ class Representation:
             p: Where the vectors are.
             v: Their components.
             along: A `Geodesic` from p; a point, for the shortest path to it; or points of shape
-                (P, k), for straight steps in the chart from p through each.
+                (P, k), for straight steps in the coordinates from p through each.
         """
         start = self._one(p)
         path: Any = along
@@ -209,12 +209,12 @@ class Representation:
         ellipses: bool = True,
         geodesics: Geodesic | Iterable[Geodesic] = (),
     ) -> Figure:
-        """Draw a field on the chart, and on the layer in its top three principal components.
+        """Draw a field over the coordinates, and on the layer's top three principal components.
 
         Args:
             field: "stretch", which is √tr g, or any field of a layer.
             grid: The cells along each of the first two coordinates.
-            ellipses: Whether to draw what the layer makes of small circles of the chart.
+            ellipses: Whether to draw what the layer makes of small circles of the coordinates.
             geodesics: Paths to draw.
         """
         paths = _arguments.several(

@@ -98,7 +98,8 @@ def accuracy(
 ) -> float:
     """The share of a task's test points that a model classifies correctly.
 
-    A single output is read as a probability if it stays within [0, 1], and else as a logit.
+    A single output is read as a logit if a dense layer gives it or if it leaves [0, 1], and else as
+    a probability.
 
     Args:
         model: A model with one output for each class, or a single one for two classes.
@@ -133,7 +134,7 @@ def posterior(task: Task, points: ArrayLike, noise: float) -> Array:
 
 
 def boundary_stretch(geometry: Geometry, task: Task) -> dict[str, BoundaryStretch]:
-    """For each layer, how far its stretch concentrates on the input's and the task's boundaries.
+    """For each layer, how much tr g gathers at the bits' boundaries and at the task's.
 
     Near is within 20% of the greatest distance from a boundary, and far is beyond 50%.
     """

@@ -22,7 +22,7 @@ __all__ = ["Penalty", "isometry", "match", "orthogonal", "stretch"]
 
 
 def stretch(weight: float, *, layer: str | None = None) -> Penalty:
-    """The mean of tr g, which keeps the layer from stretching the manifold."""
+    """The mean of tr g, the squared stretch. It keeps the layer from stretching the manifold."""
     return _penalty("stretch", weight, layer)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from conftest import command, relative_error
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy import ndimage
 
 import pullback as pb
@@ -78,6 +78,7 @@ def test_files_as_people_have_them(tmp_path):
         "colour.png": (grey.convert("RGB"), {}),
         "palette.png": (grey.convert("P"), {}),
         "alpha.png": (transparent.convert("RGBA"), {}),
+        "grey-alpha.png": (transparent, {}),
         "deep.png": (Image.fromarray(levels.astype("uint16") * 257), {}),
         "turned.png": (grey.transpose(Image.Transpose.ROTATE_90), {"exif": exif}),
         "misnamed.jpg": (grey, {"format": "PNG"}),
@@ -90,6 +91,16 @@ def test_files_as_people_have_them(tmp_path):
         assert relative_error(ours, np.stack([levels / 255] * 3)) < (
             0.02 if "quality" in options else 1e-12
         ), name
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_picture_is_turned_upright_as_pillow_turns_it(tmp_path, orientation):
+    levels, exif = np.random.default_rng(3).integers(0, 256, (6, 9, 3), dtype="uint8"), Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(levels).save(tmp_path / "a.png", exif=exif)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "a.png")))
+    ours = image(tmp_path / "a.png", blur=0, shift=(0, 1)).embed([0])[0]
+    assert relative_error(ours, upright.transpose(2, 0, 1) / 255) < 1e-12
 
 
 def test_the_command_takes_an_image_and_the_result_keeps_it(tmp_path):

@@ -172,6 +172,31 @@ def test_a_relu_polyhedron_has_its_curvature_in_its_vertices(mlp, seed):
     assert "scale" in pb.measure(model, pb.manifolds.plane(), grid=64)["output"].summary.advice
 
 
+def test_the_fields_that_figures_draw_are_arrays_too():
+    sheet = pb.Manifold(dict.fromkeys("uv", pb.Interval(0, 1)), ["3*u", "4*v", "12"])
+    layer = pb.measure(None, sheet, points=[[1, 1]], fields="norm")["input"]
+    found = [layer.stretch, layer.anisotropy, layer.stretch_per_norm]
+    np.testing.assert_allclose(found, [[5], [4 / 3], [5 / 13]], 1e-14)
+
+
+def test_a_volume_that_float64_cannot_hold_is_refused_but_still_compared(tmp_path):
+    k, random = 64, np.random.default_rng(0)
+    corners = np.vstack([np.zeros(k + 1), random.normal(size=(k, k + 1))])
+    results = [
+        pb.measure(None, pb.manifolds.span(*size * corners), points=[[0.5] * k], curvature=False)
+        for size in (1, 1e-7, 1e7)
+    ]
+    volume = np.sqrt(np.linalg.det(corners[1:] @ corners[1:].T))
+    np.testing.assert_allclose(results[0]["input"].volume_element, volume, 1e-9)
+    for result in results[1:]:
+        result.save(tmp_path / "result.npz")
+        with pytest.raises(ValueError, match="(?s)too small or too large.*logarithms"):
+            pb.load(tmp_path / "result.npz")["input"]["volume_element"]
+        comparison = pb.compare(results[0], result)
+        np.testing.assert_allclose(comparison.similarity, 1, 1e-8)
+        np.testing.assert_allclose(comparison.distance, 0, atol=1e-7)
+
+
 def test_relative_stretch_does_not_see_the_coordinates(mlp):
     triple = mlp([(3 * np.eye(3), np.full(3, 50.0))], "Relu")
     skewed = pb.Manifold(dict.fromkeys("uv", pb.Interval(0, 1)), ["9*u + v", "exp(v)", "u*v"])

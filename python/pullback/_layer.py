@@ -109,9 +109,24 @@ class Layer:
         return self["stretches"]
 
     @cached_property
+    def stretch(self) -> Array:
+        """√tr g, as figures draw it: how far the layer moves for a small step."""
+        return self["stretch"]
+
+    @cached_property
     def relative_stretch(self) -> Array:
         """√(tr(g₀⁻¹g) / k), with g₀ the metric of "input": how much a step there is magnified."""
-        return self._result.relative_stretch(self.name)
+        return self["relative_stretch"]
+
+    @cached_property
+    def stretch_per_norm(self) -> Array:
+        """√tr g / ‖z‖, which compares layers of any size. It needs the field `norm`."""
+        return self["stretch_per_norm"]
+
+    @cached_property
+    def anisotropy(self) -> Array:
+        """The largest principal stretch divided by the smallest."""
+        return self["anisotropy"]
 
     @property
     def norm(self) -> Array:

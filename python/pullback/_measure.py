@@ -168,7 +168,7 @@ def _exact_model(
         if is_module(model):
             with suppress(PullbackError):
                 unconverted(model, manifold, settings["layers"], vary, inputs)
-                offer = "with `smoothing=σ` the module is run as it is, and measured at the scale σ"
+                offer = "with `smoothing=σ` the module is run as it is, and blurred over a width σ"
                 error.help = f"{error.help}; or, {offer}" if error.help else offer
                 error.args = error.message, error.help
         raise

@@ -72,7 +72,7 @@ def _loaded(model: Any) -> Model:
     if callable(model):
         raise InputError(
             "the model is a function, whose derivatives Pullback cannot see",
-            "`measure(…, smoothing=σ)` gives the geometry of any function at the scale σ",
+            "`measure(…, smoothing=σ)` gives the geometry of any function, blurred over a width σ",
         )
     if not isinstance(model, Model):
         raise _arguments.refusal("the model", model, "an ONNX path, a Model or a torch.nn.Module")

@@ -3,15 +3,20 @@
 use crate::{Program, Workspace, zeros};
 use pullback_graph::{Error, Graph, NodeId, Precision, Result, Streams, Tensor};
 
-impl Program {
-    /// Writes the jets at some inputs to one array (point, unit, stream) for each tap.
-    pub fn fill(&self, workspace: &mut Workspace, inputs: &[f64], taps: &mut [&mut [f64]]) {
-        let streams = self.streams.count();
-        for (index, block) in inputs.chunks(self.block * self.input.units.max(1)).enumerate() {
-            workspace.start(block);
-            while let Some((tap, jets)) = workspace.next_tap() {
+impl Workspace<'_> {
+    /// Writes the jets at some inputs to one array (point, unit, stream) for each tap. With a seed
+    /// they are [jittered](Self::start_jittered).
+    pub fn fill(&mut self, inputs: &[f64], seed: Option<u64>, taps: &mut [&mut [f64]]) {
+        let Program { block, input, streams, .. } = *self.program;
+        let streams = streams.count();
+        for (index, inputs) in inputs.chunks(block * input.units.max(1)).enumerate() {
+            match seed {
+                Some(seed) => self.start_jittered(inputs, seed),
+                None => self.start(inputs),
+            }
+            while let Some((tap, jets)) = self.next_tap() {
                 let points = taps[tap].chunks_mut((jets.units() * streams).max(1));
-                for (point, out) in points.skip(index * self.block).take(self.block).enumerate() {
+                for (point, out) in points.skip(index * block).take(block).enumerate() {
                     for stream in 0..streams {
                         let units = out[stream..].iter_mut().step_by(streams).enumerate();
                         units.for_each(|(unit, out)| *out = jets.get(stream, unit, point));
@@ -20,7 +25,9 @@ impl Program {
             }
         }
     }
+}
 
+impl Program {
     /// The jets of the only tap, which has this many units, as an array (point, unit, stream).
     pub fn collect(&self, inputs: &[f64], units: usize) -> Result<Vec<f64>> {
         let size = self.input.units;
@@ -29,7 +36,7 @@ impl Program {
             return Err(Error::Shape(message));
         }
         let mut jets = zeros(inputs.len() / size * units * self.streams.count())?;
-        self.fill(&mut self.workspace()?, inputs, &mut [&mut jets]);
+        self.workspace()?.fill(inputs, None, &mut [&mut jets]);
         Ok(jets)
     }
 }

@@ -9,7 +9,7 @@ use pullback_graph::Result;
 
 /// One thread's memory for running a [`Program`].
 pub struct Workspace<'p> {
-    program: &'p Program,
+    pub(crate) program: &'p Program,
     memory: Buffer,
     next_step: usize,
     /// The seed of this block's jitter, if it has any.
@@ -26,11 +26,6 @@ impl Program {
 }
 
 impl<'p> Workspace<'p> {
-    /// The program that it runs.
-    pub fn program(&self) -> &'p Program {
-        self.program
-    }
-
     /// Makes [`next_tap`](Self::next_tap) give up between kernels once the flag is set.
     pub fn stopping_on(self, stop: &'p AtomicBool) -> Self {
         Self { stop: Some(stop), ..self }

@@ -1,11 +1,9 @@
 //! Directions as a NumPy `.npz` file. See `docs/file-format.md`.
 
-use std::io::{Seek, Write};
 use std::path::Path;
 
 use ndarray::{Array1, ArrayD, aview1};
-use ndarray_npy::{NpzWriter, WriteNpzError};
-use pullback_geometry::{Error, Result, ensure, read_named_numbers, write_atomically};
+use pullback_geometry::{Error, Npz, Result, ensure, read_named_numbers};
 use serde::{Deserialize, Serialize};
 
 use crate::{Direction, Directions, Input, Provenance};
@@ -27,21 +25,10 @@ struct Description {
 impl Directions {
     /// Writes a `.npz` file. If that fails, a file that was there stays as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_atomically(path.as_ref(), |file| {
-            let mut archive = NpzWriter::new(file);
-            if let Err(cause) = self.add_arrays(&mut archive) {
-                // Dropped unfinished, it would try to write again and complain on the terminal.
-                std::mem::forget(archive);
-                return Err(std::io::Error::other(cause));
-            }
-            archive.finish().map(drop).map_err(std::io::Error::other)
-        })
+        Npz::save(path.as_ref(), &|npz| self.add_arrays(npz))
     }
 
-    fn add_arrays(
-        &self,
-        archive: &mut NpzWriter<impl Write + Seek>,
-    ) -> std::result::Result<(), WriteNpzError> {
+    fn add_arrays(&self, npz: &mut Npz) -> std::io::Result<()> {
         let description = Description {
             format: FORMAT.into(),
             format_version: FORMAT_VERSION,
@@ -49,18 +36,18 @@ impl Directions {
             provenance: self.provenance.clone(),
         };
         let json = serde_json::to_vec_pretty(&description).expect("its keys are text");
-        archive.add_array(DESCRIPTION, &aview1(&json))?;
-        archive.add_array("input", &self.input.values)?;
+        npz.bytes(DESCRIPTION, aview1(&json).into_dyn())?;
+        npz.numbers("input", self.input.values.view())?;
         if let Some(picture) = &self.input.picture {
-            archive.add_array("picture", picture)?;
+            npz.numbers("picture", picture.view().into_dyn())?;
         }
-        archive.add_array("vectors", &self.vectors)?;
-        let each = aview1(&self.each);
-        archive.add_array("stretches", &each.map(|x| x.stretch))?;
-        archive.add_array("residuals", &each.map(|x| x.residual))?;
-        archive.add_array("converged", &each.map(|x| x.converged))?;
-        archive.add_array("unique", &each.map(|x| x.unique))?;
-        archive.add_array("below_rounding", &each.map(|x| x.below_rounding))
+        npz.numbers("vectors", self.vectors.view())?;
+        let each = aview1(&self.each).into_dyn();
+        npz.numbers("stretches", each.map(|x| x.stretch).view())?;
+        npz.numbers("residuals", each.map(|x| x.residual).view())?;
+        npz.flags("converged", each.map(|x| x.converged).view())?;
+        npz.flags("unique", each.map(|x| x.unique).view())?;
+        npz.flags("below_rounding", each.map(|x| x.below_rounding).view())
     }
 
     /// The file of directions that a path names, if it names one, or a folder with no other result.
@@ -72,7 +59,11 @@ impl Directions {
 
     /// Reads a file that [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, name) = (path.as_ref(), path.as_ref().display());
+        Self::read(path.as_ref())
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let name = path.display();
         let damaged = |cause: &dyn std::fmt::Display| {
             let message = format!("{name} does not hold directions, or is damaged: {cause}");
             Error::invalid(message, "give the directions.npz that a search wrote")

@@ -52,7 +52,7 @@ pub(crate) fn freeze(
     let is_widened = is_kinked && pipeline.precision == Precision::Float32;
     let (line, taps) = if is_widened { in_float64(&line, &taps)? } else { (line, taps) };
     let is_once = is_widened || workers.device().is_some();
-    let usage = Usage { points: 1, is_once, threads: workers.threads() };
+    let usage = Usage { is_once, ..workers.usage(1) };
     let streams = Streams { coordinates: 1, second_order: false };
     let program = Program::for_usage(&line, &taps, streams, usage)?;
 

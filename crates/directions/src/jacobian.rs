@@ -3,28 +3,21 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, PoisonError};
 
-use pullback_cpu::{Program, Usage, Workspace};
+use pullback_cpu::Workspace;
 use pullback_geometry::linear::{distance, norm};
-use pullback_geometry::{Error, Read, Result, Runner, Workers, ensure};
-use pullback_graph::{Graph, NodeId, Streams};
+use pullback_geometry::{Evaluator, Result, Workers, ensure};
+use pullback_graph::{Graph, NodeId};
 use rand_chacha::ChaCha8Rng;
 
 use crate::basis::random_unit;
 
 /// A linear graph that is ready to run.
 pub(crate) struct Map {
-    engine: Engine,
+    pub evaluator: Evaluator,
     pub inputs: usize,
     pub outputs: usize,
-    /// The multiply-adds for one vector.
-    pub operations: f64,
     /// The relative error of a result, if nothing cancels.
     pub noise: f64,
-}
-
-enum Engine {
-    Kernels(Program),
-    Device(Box<dyn Runner>, NodeId),
 }
 
 impl Map {
@@ -34,43 +27,13 @@ impl Map {
         vectors: usize,
         workers: &Workers,
     ) -> Result<Self> {
-        let engine = match workers.device() {
-            Some(device) => {
-                let (graph, results) = graph.with_transposes_sunk(&[result])?;
-                let (graph, results) = graph.simplified(&results)?;
-                let sizes = graph.nodes().zip(graph.jitter_sizes());
-                let jitter = sizes.filter(|((_, node), size)| node.varies && *size > 0.0);
-                let jitter = jitter.map(|((id, _), size)| (id, size)).collect();
-                Engine::Device(device.load(graph, jitter)?, results[0])
-            }
-            None => {
-                let usage = Usage { points: vectors, is_once: false, threads: workers.threads() };
-                Engine::Kernels(Program::for_usage(&graph, &[result], Streams::VALUE, usage)?)
-            }
-        };
+        let (usage, device) = (workers.usage(vectors), workers.device());
         Ok(Self {
-            engine,
+            evaluator: Evaluator::new(&graph, &[result], usage, device)?,
             inputs: graph[Graph::INPUT].size(),
             outputs: graph[result].size(),
-            operations: graph.multiply_adds(&[result]),
             noise: graph.rounding_noise()[result.index()],
         })
-    }
-
-    /// The vectors that cost no more than one. On a device that is any number.
-    pub fn block(&self) -> usize {
-        match &self.engine {
-            Engine::Kernels(program) => program.block(),
-            Engine::Device(..) => usize::MAX,
-        }
-    }
-
-    /// The memory that each thread needs.
-    pub fn workspace_bytes(&self) -> usize {
-        match &self.engine {
-            Engine::Kernels(program) => program.workspace_bytes(),
-            Engine::Device(..) => 0,
-        }
     }
 }
 
@@ -92,7 +55,7 @@ impl<'a> Multiplier<'a> {
         vectors: &[Vec<f64>],
         finish: impl Fn(Vec<f64>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let blocks = vectors.chunks(self.map.block()).map(|block| (block, None));
+        let blocks = vectors.chunks(self.map.evaluator.block()).map(|block| (block, None));
         self.each(blocks.collect(), finish)
     }
 
@@ -111,7 +74,7 @@ impl<'a> Multiplier<'a> {
         finish: impl Fn(Vec<f64>) -> T + Sync,
     ) -> Result<Vec<T>> {
         let mut results = Vec::from_iter(blocks.iter().map(|_| Vec::new()));
-        let operations = self.map.operations * blocks.len() as f64;
+        let operations = self.map.evaluator.operations * blocks.len() as f64;
         let tasks = blocks.into_iter().zip(&mut results);
         Workers::new(Some(self.threads)).run("multiplying", operations, tasks, |queue| {
             let stop = queue.stop;
@@ -136,27 +99,13 @@ impl<'a> Multiplier<'a> {
         seed: Option<u64>,
         stop: &AtomicBool,
     ) -> Result<Vec<Vec<f64>>> {
-        let (inputs, count) = (block.concat(), block.len());
-        let program = match &self.map.engine {
-            Engine::Kernels(program) => program,
-            Engine::Device(runner, result) => {
-                let numbers = runner.run(&inputs, &[Read::Values(*result)], seed, stop)?;
-                let image = |n| numbers.iter().skip(n).step_by(count).copied().collect();
-                return Ok((0..count).map(image).collect());
-            }
-        };
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = idle().pop();
-        let mut workspace = spare.map_or_else(|| program.workspace(), Ok)?;
-        match seed {
-            Some(seed) => workspace.start_jittered(&inputs, seed),
-            None => workspace.start(&inputs),
-        }
-        let (_, jets) = workspace.next_tap().ok_or(Error::Interrupted)?;
-        let image = |n| (0..jets.units()).map(|unit| jets.get(0, unit, n)).collect();
-        let images = (0..count).map(image).collect();
-        idle().push(workspace);
-        Ok(images)
+        let (spare, Map { evaluator, outputs, .. }) = (idle().pop(), self.map);
+        let mut workspace = if spare.is_some() { spare } else { evaluator.workspace()? };
+        let mut numbers = vec![0.0; block.len() * outputs];
+        evaluator.fill(workspace.as_mut(), &block.concat(), seed, &mut [&mut numbers], stop)?;
+        idle().extend(workspace);
+        Ok(numbers.chunks(*outputs).map(Vec::from).collect())
     }
 }
 

@@ -289,7 +289,7 @@ impl Directions {
 
 impl std::fmt::Display for Directions {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let mut rows = vec![["direction", "stretch", "residual", ""].map(String::from)];
+        let mut rows = vec![["direction", "principal stretch", "residual", ""].map(String::from)];
         for (n, direction) in self.each.iter().enumerate() {
             let Direction { stretch, residual, .. } = *direction;
             let stretch = match stretch {

@@ -37,7 +37,7 @@ impl Search<'_, '_> {
     pub fn run(&self, random: &mut ChaCha8Rng, workers: &mut Workers) -> Result<Found> {
         // Narrow blocks take the fewest products, and two vectors are the fewest that show a tie.
         let widest = self.count + 1;
-        let free = self.jacobian.forward.map.block().min(widest);
+        let free = self.jacobian.forward.map.evaluator.block().min(widest);
         let width = if self.nullity() > 0 { widest } else { (widest / 4).clamp(2, 8).max(free) };
         let (found, may_lack_copies) = self.with_width(width, random, workers)?;
         if !may_lack_copies {
@@ -68,8 +68,8 @@ impl Search<'_, '_> {
         loop {
             let taken = space.grow()?;
             products += taken;
-            unjudged_work +=
-                taken as f64 * (2.0 * map.operations + (20 * numbers * space.len()) as f64);
+            unjudged_work += taken as f64
+                * (2.0 * map.evaluator.operations + (20 * numbers * space.len()) as f64);
             if started.elapsed() > reported + Duration::from_millis(50) {
                 reported = started.elapsed();
                 let share = f64::max(progress, products as f64 / self.max_products as f64);
@@ -119,7 +119,8 @@ impl Search<'_, '_> {
         let capacity = (MOST_NUMBERS / numbers)
             .min(MOST_VECTORS[usize::from(self.least)])
             .max(2 * (self.count + 1 + width));
-        let workspaces = forward.map.workspace_bytes() + backward.map.workspace_bytes();
+        let workspaces =
+            forward.map.evaluator.workspace_bytes() + backward.map.evaluator.workspace_bytes();
         let vectors = (capacity + 2 * width).min(forward.map.inputs + width) as f64;
         let bytes =
             8.0 * vectors * numbers as f64 + (workspaces * workers.threads().min(width)) as f64;

@@ -5,7 +5,7 @@ use std::path::Path;
 use ndarray::{ArrayD, ArrayView3, ArrayViewD, Axis};
 use pullback_geometry::write_signed_png;
 
-use crate::render::png::{self, Pixels};
+use crate::image::{Image, Pixels};
 use crate::{Error, Result};
 
 /// Smaller frames are enlarged to at least this many pixels.
@@ -76,6 +76,6 @@ pub fn save_frames(images: ArrayViewD<f64>, path: &Path) -> Result<()> {
         let value = frames[x / pitch].get([n % channels, y / zoom, x % pitch / zoom]);
         value.map_or(u8::MAX, |value| (255.0 * (value - low) / (high - low)).round() as u8)
     };
-    let pixels: Vec<_> = (0..3 * size[0] * size[1]).map(byte).collect();
-    Ok(write_signed_png(path, &png::encode(&pixels, size, Pixels::Rgb, None)?)?)
+    let bytes = (0..3 * size[0] * size[1]).map(byte).collect();
+    Ok(write_signed_png(path, &Image { bytes, size, pixels: Pixels::Rgb }.to_png(None)?)?)
 }

@@ -26,6 +26,7 @@ mod error;
 mod explorer;
 mod frames;
 mod geometry;
+mod image;
 mod model;
 mod number;
 mod portrait;

@@ -17,7 +17,10 @@ const PALETTE: usize = 8;
 ///
 /// A smooth layer gives a level line, and a rough one a line that keeps rising to the left.
 pub fn scales_figure(scales: &Scales<impl Borrow<Geometry>>, layers: &[String]) -> Result<Figure> {
-    let mut results = Vec::from_iter(scales.results().iter().map(Borrow::<Geometry>::borrow));
+    sizes_figure(scales.results().iter().map(Borrow::<Geometry>::borrow).collect(), layers)
+}
+
+fn sizes_figure(mut results: Vec<&Geometry>, layers: &[String]) -> Result<Figure> {
     results.sort_by(|a, b| width(a).total_cmp(&width(b)));
     let (first, k) = (results[0], results[0].manifold().dimension());
     let positions = match layers {

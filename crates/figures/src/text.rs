@@ -1,9 +1,10 @@
 //! Text in the bundled font: making it printable, measuring it and wrapping it.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use rustybuzz::ttf_parser::GlyphId;
-use rustybuzz::{Direction, Face, UnicodeBuffer};
+use rustybuzz::{BufferClusterLevel, Direction, Face, UnicodeBuffer};
 use unicode_bidi::{BidiClass, ParagraphBidiInfo, bidi_class};
 
 use crate::Color;
@@ -39,6 +40,8 @@ impl Weight {
 pub(crate) struct Glyph {
     pub id: GlyphId,
     pub offset: [i32; 2],
+    /// The bytes of the line that it stands for.
+    pub text: Range<usize>,
 }
 
 /// The look of a text.
@@ -107,11 +110,17 @@ impl Font {
             } else {
                 Direction::LeftToRight
             });
-            buffer.push_str(&line[run]);
+            buffer.set_cluster_level(BufferClusterLevel::Characters);
+            buffer.push_str(&line[run.clone()]);
             let shaped = rustybuzz::shape(self.weight.face(), &[], buffer);
+            let mut starts = Vec::from_iter(shaped.glyph_infos().iter().map(|glyph| glyph.cluster));
+            starts.sort_unstable();
             for (glyph, position) in shaped.glyph_infos().iter().zip(shaped.glyph_positions()) {
                 let offset = [pen + position.x_offset, position.y_offset];
-                glyphs.push(Glyph { id: GlyphId(glyph.glyph_id as u16), offset });
+                let next = starts.get(starts.partition_point(|&start| start <= glyph.cluster));
+                let end = next.map_or(run.end, |&next| run.start + next as usize);
+                let text = run.start + glyph.cluster as usize..end;
+                glyphs.push(Glyph { id: GlyphId(glyph.glyph_id as u16), offset, text });
                 pen += position.x_advance;
             }
         }

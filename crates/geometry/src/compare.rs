@@ -9,6 +9,7 @@ use std::path::Path;
 use ndarray::{Array2, ArrayD};
 
 use crate::linear::{eigen, orthonormal_frame};
+use crate::result::log_volume;
 use crate::{Error, Field, Geometry, Layer, Result, Status, Workers, ensure, save_arrays};
 
 /// Two results, layer by layer: a row for each layer of the first, a column for each of the second.
@@ -77,7 +78,7 @@ pub fn compare(a: &Geometry, b: &Geometry, workers: &mut Workers) -> Result<Comp
     let operations = 1e3 * (means.len() * points) as f64;
     workers.run("comparing", operations, means.iter_mut().enumerate(), |queue| {
         for (n, means) in queue {
-            let maps = maps(&a.layers[n / shape.1], &b.layers[n % shape.1])?;
+            let maps = maps(&a.layers[n / shape.1], &b.layers[n % shape.1]);
             let singular = maps.distance.iter().filter(|x| x.is_nan()).count() - outside;
             *means = (mean(maps.similarity.iter()), mean(maps.distance.iter()), singular);
         }
@@ -97,7 +98,7 @@ pub fn compare(a: &Geometry, b: &Geometry, workers: &mut Workers) -> Result<Comp
 /// Compares one layer of each result at every point.
 pub fn compare_layers(a: (&Geometry, &str), b: (&Geometry, &str)) -> Result<ComparisonMaps> {
     check_points(a.0, b.0)?;
-    maps(a.0.layer(a.1)?, b.0.layer(b.1)?)
+    Ok(maps(a.0.layer(a.1)?, b.0.layer(b.1)?))
 }
 
 fn check_points(a: &Geometry, b: &Geometry) -> Result<()> {
@@ -145,27 +146,29 @@ struct Metrics<'a> {
 }
 
 impl<'a> Metrics<'a> {
-    fn of(layer: &'a Layer) -> Result<Self> {
-        let volumes = layer.field(Field::VolumeElement)?;
-        let volume = mean(volumes.iter().filter(|volume| volume.is_finite()));
-        Ok(Self {
-            layer,
-            entries: &layer.fields[&Field::Metric],
-            stretches: &layer.fields[&Field::Stretches],
-            log_scale: 2.0 * volume.ln() / layer.dimension as f64,
-        })
+    fn of(layer: &'a Layer) -> Self {
+        let (k, stretches) = (layer.dimension, &layer.fields[&Field::Stretches]);
+        // Volumes are taken relative to the largest, since they may be out of float64's range.
+        let mut logs = Vec::from_iter(stretches.chunks_exact(k).map(log_volume));
+        logs.retain(|&log| log < f64::INFINITY);
+        let largest = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let share = logs.iter().map(|log| (log - largest).exp()).sum::<f64>() / logs.len() as f64;
+        let log_scale = 2.0 * (largest + share.ln()) / k as f64;
+        Self { layer, entries: &layer.fields[&Field::Metric], stretches, log_scale }
     }
 
     /// The metric at a point with the logarithm of its determinant, if it is regular.
     fn at(&self, point: usize) -> Option<(&'a [f64], f64)> {
-        /// Below this det g / Π gᵢᵢ, the stored entries have lost the smallest eigenvalue.
-        const LEAST_DETERMINANT: f64 = 1e-13;
+        /// Below this share of the diagonal, the stored entries have lost the smallest eigenvalue.
+        const LEAST_EIGENVALUE: f64 = 1e-13;
         let k = self.layer.dimension;
-        let metric = &self.entries[point * k * k..][..k * k];
-        let log_determinant =
-            self.stretches[point * k..][..k].iter().map(|s| 2.0 * s.ln()).sum::<f64>();
+        let (metric, stretches) =
+            (&self.entries[point * k * k..][..k * k], &self.stretches[point * k..][..k]);
+        let log_determinant = 2.0 * log_volume(stretches);
         let log_diagonal: f64 = metric.iter().step_by(k + 1).map(|g| g.ln()).sum();
-        let kept = log_determinant - log_diagonal > LEAST_DETERMINANT.ln();
+        // det g / Π gᵢᵢ sees past the coordinates' units, but is tiny whenever there are many.
+        let kept = log_determinant - log_diagonal > LEAST_EIGENVALUE.ln()
+            || (stretches[k - 1] / stretches[0]).powi(2) > LEAST_EIGENVALUE;
         // Under a window, the mark also covers the regular points beside a singular one.
         let is = |status: Status| self.layer.status[point] == status as u8;
         let marked = is(Status::Jump) || (is(Status::Singular) && self.layer.scale.is_none());
@@ -173,8 +176,8 @@ impl<'a> Metrics<'a> {
     }
 }
 
-fn maps(a: &Layer, b: &Layer) -> Result<ComparisonMaps> {
-    let (k, first, second) = (a.dimension, Metrics::of(a)?, Metrics::of(b)?);
+fn maps(a: &Layer, b: &Layer) -> ComparisonMaps {
+    let (k, first, second) = (a.dimension, Metrics::of(a), Metrics::of(b));
     let mut similarity = ArrayD::from_elem(&a.shape[..], f64::NAN);
     let (mut distance, mut logs) = (similarity.clone(), vec![0.0; k]);
     for (point, (similarity, distance)) in similarity.iter_mut().zip(&mut distance).enumerate() {
@@ -186,7 +189,7 @@ fn maps(a: &Layer, b: &Layer) -> Result<ComparisonMaps> {
             *similarity = ((logs[k - 1] - logs[0]) / 2.0).exp();
         }
     }
-    Ok(ComparisonMaps { similarity, distance })
+    ComparisonMaps { similarity, distance }
 }
 
 /// log λ for gv = λhv, in descending order. Each metric comes with its log det.

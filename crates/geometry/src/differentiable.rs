@@ -76,9 +76,7 @@ pub fn surface_jets(network: &Network) -> Result<Step> {
 }
 
 fn tidied(Network { graph, layers }: &Network) -> Result<Step> {
-    let (graph, layers) =
-        graph.with_transposes_sunk(&Vec::from_iter(layers.iter().map(|layer| layer.1)))?;
-    Ok(graph.simplified(&layers)?)
+    Ok(graph.tidied(&Vec::from_iter(layers.iter().map(|layer| layer.1)))?)
 }
 
 /// From a layer's derivative streams as rows to one field: from the tangents to the metric or the

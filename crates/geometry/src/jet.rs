@@ -109,7 +109,7 @@ pub fn jets(
             jets.iter().zip(&mut parts).for_each(|(jets, part)| unpack(jets, streams, part));
             if let Some(program) = &values_alone {
                 let mut values = Vec::from_iter(parts.into_iter().map(|[values, ..]| values));
-                program.fill(&mut program.workspace()?, &inputs, &mut values);
+                program.workspace()?.fill(&inputs, None, &mut values);
             }
         }
         Ok(())

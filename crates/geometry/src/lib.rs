@@ -5,7 +5,6 @@
 //! fundamental form IIᵢⱼ is the part of ∂ᵢⱼz normal to J, and the Gauss equation
 //! Rᵢⱼₖₗ = IIᵢₖ·IIⱼₗ − IIᵢₗ·IIⱼₖ gives the curvature with no third derivatives.
 
-mod arrays;
 mod compare;
 mod components;
 mod device;
@@ -33,14 +32,15 @@ pub mod text;
 mod window;
 mod workers;
 
-pub use arrays::{result_file, save_arrays};
 pub use compare::{Comparison, ComparisonMaps, compare, compare_layers};
 pub use components::{PrincipalComponents, principal_components};
 pub use device::{Device, Read, Runner};
+pub use engine::Evaluator;
 pub use error::{Error, Result};
 pub use files::{
-    Folder, Watched, abandon_writes, check_writable, holds_arrays, is_signed, read_named_numbers,
-    read_numbers, read_toml, write_atomically, write_signed_png,
+    Folder, Npz, Watched, abandon_writes, check_writable, holds_arrays, is_signed,
+    read_named_numbers, read_numbers, read_toml, result_file, save_arrays, write_atomically,
+    write_signed_png,
 };
 pub use jet::{Jet, jet, jets};
 pub use manifold::{

@@ -43,11 +43,7 @@ pub(crate) fn spared(
     let (mut values, mut workspace) =
         (values.collect::<Result<Vec<Vec<f64>>>>()?, program.workspace()?);
     for point in scattered(coordinates, TRIES).chunks(coordinates.len()) {
-        program.fill(
-            &mut workspace,
-            point,
-            &mut Vec::from_iter(values.iter_mut().map(Vec::as_mut_slice)),
-        );
+        workspace.fill(point, None, &mut Vec::from_iter(values.iter_mut().map(Vec::as_mut_slice)));
         // A NaN in what varies would spread through 0 × NaN, to what does not.
         if !values.iter().flatten().any(|value| value.is_nan()) {
             let tensors =

@@ -55,25 +55,29 @@ pub fn check_surveyed(manifolds: &[&ManifoldInfo]) -> Result<()> {
     Ok(())
 }
 
+fn check_alike(all: &[&Geometry]) -> Result<()> {
+    check_surveyed(&Vec::from_iter(all.iter().map(|result| result.manifold())))?;
+    let kinds = |result: &Geometry| {
+        let kind =
+            |layer: &Layer| (layer.name.clone(), layer.ambient, Vec::from_iter(layer.fields()));
+        Vec::from_iter(result.layers.iter().map(kind))
+    };
+    for (n, result) in all.iter().enumerate() {
+        ensure!(
+            result.sampling == all[0].sampling
+                && result.smoothing == all[0].smoothing
+                && kinds(result) == kinds(all[0]),
+            "result {n} of the survey has other points, layers or fields, or another smoothing, than result 0",
+            "measure all alike; for inputs of different lengths name one token, as in \"name[-1]\""
+        );
+    }
+    Ok(())
+}
+
 impl<G: Borrow<Geometry>> Survey<G> {
     /// A survey of results that have been measured already.
     pub fn new(results: Vec<G>) -> Result<Self> {
-        let all = Vec::from_iter(results.iter().map(G::borrow));
-        check_surveyed(&Vec::from_iter(all.iter().map(|result| result.manifold())))?;
-        let kinds = |result: &Geometry| {
-            let kind =
-                |layer: &Layer| (layer.name.clone(), layer.ambient, Vec::from_iter(layer.fields()));
-            Vec::from_iter(result.layers.iter().map(kind))
-        };
-        for (n, result) in all.iter().enumerate() {
-            ensure!(
-                result.sampling == all[0].sampling
-                    && result.smoothing == all[0].smoothing
-                    && kinds(result) == kinds(all[0]),
-                "result {n} of the survey has other points, layers or fields, or another smoothing, than result 0",
-                "measure all alike; for inputs of different lengths name one token, as in \"name[-1]\""
-            );
-        }
+        check_alike(&Vec::from_iter(results.iter().map(G::borrow)))?;
         Ok(Self(results))
     }
 
@@ -85,6 +89,11 @@ impl<G: Borrow<Geometry>> Survey<G> {
     /// The result for each manifold.
     pub fn into_results(self) -> Vec<G> {
         self.0
+    }
+
+    /// The same survey as one type, whatever holds its results.
+    pub fn borrowed(&self) -> Survey<&Geometry> {
+        Survey(self.0.iter().map(G::borrow).collect())
     }
 
     /// The first result, which has the points, the layers and the fields of all.
@@ -101,6 +110,34 @@ impl<G: Borrow<Geometry>> Survey<G> {
     /// The mean over the manifolds at each point, with the shape of the quantity in one result. A
     /// manifold is left out at the points where it has no value.
     pub fn means(&self, layer: &str, quantity: Quantity) -> Result<ArrayD<Mean>> {
+        self.borrowed().mean_array(layer, quantity)
+    }
+
+    /// The mean of each of the numbers that a function reads from a layer.
+    pub fn means_of<E: From<crate::Error>>(
+        &self,
+        layer: &str,
+        mut read: impl FnMut(&Geometry, &Layer) -> std::result::Result<Vec<f64>, E>,
+    ) -> std::result::Result<Vec<Mean>, E> {
+        let mut means = Vec::<Mean>::new();
+        for (result, layer) in self.layers(layer)? {
+            check_interrupt()?;
+            let numbers = read(result, layer)?;
+            means.resize(numbers.len(), Mean::default());
+            means.iter_mut().zip(numbers).for_each(|(mean, number)| mean.add(number));
+        }
+        Ok(means)
+    }
+}
+
+impl<G: Borrow<Geometry>> Display for Survey<G> {
+    fn fmt(&self, out: &mut Formatter) -> std::fmt::Result {
+        self.borrowed().table(out)
+    }
+}
+
+impl Survey<&Geometry> {
+    fn mean_array(&self, layer: &str, quantity: Quantity) -> Result<ArrayD<Mean>> {
         ensure!(
             quantity != Field::Prediction.into(),
             "the numbers of classes have no mean",
@@ -124,32 +161,14 @@ impl<G: Borrow<Geometry>> Survey<G> {
         Ok(means.into_shape_with_order(shape).expect("there is a mean for each component"))
     }
 
-    /// The mean of each of the numbers that a function reads from a layer.
-    pub fn means_of<E: From<crate::Error>>(
-        &self,
-        layer: &str,
-        mut read: impl FnMut(&Geometry, &Layer) -> std::result::Result<Vec<f64>, E>,
-    ) -> std::result::Result<Vec<Mean>, E> {
-        let mut means = Vec::<Mean>::new();
-        for (result, layer) in self.layers(layer)? {
-            check_interrupt()?;
-            let numbers = read(result, layer)?;
-            means.resize(numbers.len(), Mean::default());
-            means.iter_mut().zip(numbers).for_each(|(mean, number)| mean.add(number));
-        }
-        Ok(means)
-    }
-}
-
-impl<G: Borrow<Geometry>> Display for Survey<G> {
-    fn fmt(&self, out: &mut Formatter) -> std::fmt::Result {
+    fn table(&self, out: &mut Formatter) -> std::fmt::Result {
         let (first, count) = (self.first(), self.0.len());
         writeln!(out, "survey of {count}, with means and standard errors: {}\n", first.heading())?;
         let size = first.manifold.name_of_size();
         let mut rows =
             vec![["layer", size, "∫K dA", "marked", "not resolved"].map(String::from).to_vec()];
         for (position, layer) in first.layers.iter().enumerate() {
-            let results = self.0.iter().map(G::borrow);
+            let results = self.0.iter();
             let all =
                 Vec::from_iter(results.map(|result| result.summary(&result.layers[position])));
             let mean =

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
+use pullback_cpu::Usage;
+
 use crate::{Device, Error, Result};
 
 /// How often the watcher is called.
@@ -165,6 +167,11 @@ impl<'a> Workers<'a> {
         self.threads
     }
 
+    /// How they use a program that they run many times, on about so many points at a time.
+    pub fn usage(&self, points: usize) -> Usage {
+        Usage { points, is_once: false, threads: self.threads }
+    }
+
     /// The device that models run on, if there is one.
     pub fn device(&self) -> Option<&dyn Device> {
         self.device.as_deref()
@@ -186,16 +193,26 @@ impl<'a> Workers<'a> {
         tasks: impl ExactSizeIterator<Item = Task> + Send,
         work: impl Fn(Queue<Task>) -> Result<()> + Sync,
     ) -> Result<()> {
+        let (total, tasks) = (tasks.len(), Mutex::new(tasks));
+        self.on_threads(stage, operations, total, &|done, stop| {
+            work(Queue { tasks: &tasks, done, busy: false, stop })
+        })
+    }
+
+    /// The part of [`run`](Self::run) that is the same for all tasks, and so is compiled once.
+    fn on_threads(
+        &mut self,
+        stage: &'static str,
+        operations: f64,
+        total: usize,
+        work: &(dyn Fn(&AtomicUsize, &AtomicBool) -> Result<()> + Sync),
+    ) -> Result<()> {
         const WORTH_A_THREAD: f64 = 1e6;
         const WORTH_WATCHING: f64 = 3e8;
-        let (total, tasks) = (tasks.len(), Mutex::new(tasks));
         let threads = self.threads.min(total).min((operations / WORTH_A_THREAD) as usize).max(1);
         let watcher = self.watcher.as_mut().filter(|_| operations > WORTH_WATCHING);
         let (done, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let drain = || {
-            let queue = Queue { tasks: &tasks, done: &done, busy: false, stop: &stop };
-            work(queue).inspect_err(|_| stop.store(true, Relaxed))
-        };
+        let drain = || work(&done, &stop).inspect_err(|_| stop.store(true, Relaxed));
         std::thread::scope(|scope| {
             let (sender, outcomes) = mpsc::channel();
             // The calling thread works too, unless it has to watch.

@@ -3,8 +3,9 @@
 use std::io::Cursor;
 use std::path::PathBuf;
 
+use numpy::ndarray::ArrayD;
 use numpy::{IntoPyArray, PyArrayDyn, ToPyArray};
-use pullback::{Draw, GeometryError, ensure_memory};
+use pullback::{Draw, GeometryError, Quantity, ensure_memory};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -93,7 +94,16 @@ impl Geometry {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, layer) = (this.py(), this.get().0.layer(layer).or_raise()?);
         this.get().ensure_room(1)?;
-        let values = layer.field(field.parse().or_raise()?).or_raise()?;
+        let values = match field.parse().or_raise()? {
+            Quantity::Field(field) => layer.field(field).or_raise()?,
+            derived => {
+                let (geometry, status) = (&this.get().0, layer.status());
+                let points = Vec::from_iter(0..status.len());
+                let values = py.detach(|| geometry.quantity(layer, derived, &[], &points));
+                let values = ArrayD::from_shape_vec(status.shape(), values.or_raise()?);
+                values.expect("each point has a value").into()
+            }
+        };
         if values.is_owned() {
             return Ok(values.into_owned().into_pyarray(py).into_any());
         }
@@ -107,14 +117,6 @@ impl Geometry {
             Borrowed { _owner: this.clone().unbind(), interface: interface.unbind() },
         )?
         .into_any())
-    }
-
-    fn relative_stretch<'py>(
-        &self,
-        py: Python<'py>,
-        layer: &str,
-    ) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
-        Ok(py.detach(|| self.0.relative_stretch(self.0.layer(layer)?)).or_raise()?.into_pyarray(py))
     }
 
     fn interval<'py>(

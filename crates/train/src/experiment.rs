@@ -169,7 +169,10 @@ fn setting(name: &str, value: &toml::Value) -> Result<Value> {
 impl Experiment {
     /// Reads a TOML file. Paths in it are relative to its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read(path.as_ref())
+    }
+
+    fn read(path: &Path) -> Result<Self> {
         let file: File = pullback_geometry::read_toml(path, EXAMPLE)?;
         let seeds = match file.seeds.unwrap_or(Seeds::Count(1)) {
             Seeds::List(seeds) => seeds,

@@ -57,7 +57,10 @@ impl From<Geometry> for Target {
 impl Target {
     /// Reads a result from an `.npz` file, or a model from an ONNX file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read(path.as_ref())
+    }
+
+    fn read(path: &Path) -> Result<Self> {
         let loaded: Self = match path.extension().is_some_and(|end| end.eq_ignore_ascii_case("npz"))
         {
             true => Geometry::load(path)?.into(),

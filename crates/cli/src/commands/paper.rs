@@ -43,6 +43,12 @@ impl Paper {
             format!("{}: {count}", verdict.name())
         });
         terminal::print(format_args!("\n{}", counts.join(", ")));
+        if claims.iter().any(|claim| claim.verdict == Verdict::Differs) {
+            terminal::print(
+                "K is +1 for the unit sphere here. The paper may take the opposite sign, so \"differs\" on \
+                 a claim about the sign of K does not show that it is wrong.",
+            );
+        }
         terminal::wrote(
             &["index.html", "claims.json", "figure-*"].map(|name| self.out.out.join(name)),
         );

@@ -68,22 +68,31 @@ impl Report {
 /// only in their numbers and are in alphabetical order go by those numbers. Any other order was chosen.
 fn in_order(paths: &[PathBuf]) -> Vec<usize> {
     let names = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
-    let is_numeral = |symbol: char| symbol.is_ascii_digit() || symbol == '.';
-    let words = |n: usize| names[n].replace(is_numeral, "");
-    let numbers = |n: usize| -> Vec<f64> {
-        let numerals = names[n].split(|symbol| !is_numeral(symbol));
-        numerals.filter_map(|numeral| numeral.trim_matches('.').parse().ok()).collect()
-    };
+    let (words, numbers): (Vec<_>, Vec<_>) =
+        names.iter().map(|name| words_and_numbers(name)).unzip();
     // In most locales the alphabet skips punctuation.
     let letters = |n: usize| names[n].replace(|symbol: char| !symbol.is_alphanumeric(), "");
     let mut order = Vec::from_iter(0..paths.len());
-    for series in order.chunk_by_mut(|&a, &b| words(a) == words(b)) {
+    for series in order.chunk_by_mut(|&a, &b| words[a] == words[b]) {
         if series.is_sorted_by_key(|&n| &names[n]) || series.is_sorted_by_key(|&n| letters(n)) {
             series
-                .sort_by(|&a, &b| numbers(a).partial_cmp(&numbers(b)).expect("digits are no NaN"));
+                .sort_by(|&a, &b| numbers[a].partial_cmp(&numbers[b]).expect("digits are no NaN"));
         }
     }
     order
+}
+
+/// A name without its numbers, and those. A dash before a number is no sign.
+fn words_and_numbers(mut name: &str) -> (String, Vec<f64>) {
+    let (mut words, mut numbers) = (String::new(), Vec::new());
+    while let Some(start) = name.find(|symbol: char| symbol.is_ascii_digit()) {
+        let number = |end| Some((name.get(start..end)?.parse::<f64>().ok()?, end));
+        let (number, end) = (start..=name.len()).rev().find_map(number).expect("a digit is one");
+        words.push_str(&name[..start]);
+        numbers.push(number);
+        name = &name[end..];
+    }
+    ((words + name).replace('.', ""), numbers)
 }
 
 /// The part of a path that tells it from the others. The rest is not the reader's to see.
@@ -100,6 +109,7 @@ fn numbers_are_put_in_order_unless_an_order_was_chosen() {
     assert_eq!(order("m/0.npz m/10000.npz m/2500.npz m/last.npz"), [0, 2, 1, 3]);
     assert_eq!(order("lazy-10 lazy-9 rich-10 rich-9"), [1, 0, 3, 2]);
     assert_eq!(order("noise-0.25 noise-0.5 noise-10 noise-2"), [0, 1, 3, 2]);
+    assert_eq!(order("lr-0.01 lr-1e-3 lr-1e-4 lr-3e-4"), [2, 3, 1, 0]);
     assert_eq!(order("100.npz 10.npz 20.npz"), [1, 2, 0]);
     assert_eq!(order("step-2500 step-0"), [0, 1]);
     assert_eq!(order("rich lazy"), [0, 1]);

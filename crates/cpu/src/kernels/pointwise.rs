@@ -3,15 +3,18 @@
 use super::expand::expand;
 use super::kernel::Kernel;
 use super::lanes::{Lanes, Real};
-use super::memory::Arena;
+use super::memory::{Arena, LINE_BYTES, ROW_LINES};
 use super::operand::{Operand, Place};
 use super::reverse::{ROW_VECTORS, RowLanes, Wide};
 use super::span::Span;
 use super::task::{Argument, Task};
-use crate::with_lanes;
+use crate::{apart, with_lanes};
 use pullback_graph::rules::chain;
 use pullback_graph::rules::ties::heading;
-use pullback_graph::{Function, Result, Streams};
+use pullback_graph::{Function, Result, Streams, unrolled};
+
+/// The rows whose f′ and f″ wait in the first-level cache for the chain rule.
+const ROWS_AT_ONCE: usize = 16;
 
 pub(super) struct Pointwise<T> {
     function: Function,
@@ -35,45 +38,48 @@ impl<T: Real> Pointwise<T> {
 
     #[inline(always)]
     fn apply<V: RowLanes<Scalar = T>>(&self, zero: V, arena: Arena) {
-        let (zero, streams) = (Wide([zero; ROW_VECTORS]), self.streams);
-        let (len, last) = (self.len.next_multiple_of(Wide::<V>::LEN), streams.count() - 1);
+        let (zero, streams, row) = (Wide([zero; ROW_VECTORS]), self.streams, Wide::<V>::LEN);
+        let (len, last) = (self.len.next_multiple_of(row), streams.count() - 1);
         let (from, to) = (self.operand.stride(), self.result.stride);
-        let x = self.operand.stream(arena, 0).part(0, last * from + len);
-        let y = &self.result.cells::<T>(arena)[..last * to + len];
-        expand(
-            zero,
-            self.function,
-            x,
-            len,
-            #[inline(always)]
-            move |at| {
-                heading(
+        let (x, y) = (self.operand.stream(arena, 0), self.result.cells::<T>(arena));
+        let (slopes, bends) = arena.scratch::<T>().split_at(ROWS_AT_ONCE * row);
+        for start in (0..len).step_by(ROWS_AT_ONCE * row) {
+            let len = (len - start).min(ROWS_AT_ONCE * row);
+            let (x, y) = (x.part(start, last * from + len), &y[start..][..last * to + len]);
+            let (slopes, bends) = (&slopes[..len], &bends[..len]);
+            let side = |at: usize, side: &mut [T]| {
+                apart!(zero => heading(
                     zero,
                     streams,
                     #[inline(always)]
-                    |s| zero.read(x, s * from + at),
-                )
-            },
-            #[inline(always)]
-            move |at, taylor| {
-                // SAFETY: no stream is past the last, and `expand` stays within `len`, so every access
-                // is within the lengths that were checked.
+                    |stream| zero.read(x, stream * from + at),
+                ).store(side))
+            };
+            expand(self.function, x, &side, [&y[..len], slopes, bends]);
+            unrolled!(streams for (2, true) => for at in (0..len).step_by(row) {
+                // SAFETY: no stream is past the last, and `at` is a whole row before `len`, so every
+                // access is within the lengths that were checked.
                 unsafe {
                     chain(
                         streams,
-                        taylor,
+                        zero.read_unchecked(slopes.into(), at),
+                        zero.read_unchecked(bends.into(), at),
                         #[inline(always)]
                         |stream| zero.read_unchecked(x, stream * from + at),
                         #[inline(always)]
                         |stream, value: Wide<V>| value.write_unchecked(y, stream * to + at),
                     )
                 }
-            },
-        );
+            });
+        }
     }
 }
 
 impl<T: Real> Kernel for Pointwise<T> {
+    fn scratch_bytes(&self) -> usize {
+        2 * ROWS_AT_ONCE * ROW_LINES * LINE_BYTES
+    }
+
     fn run(&self, arena: Arena) {
         with_lanes!(T, zero => self.apply(zero, arena))
     }

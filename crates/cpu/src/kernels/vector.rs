@@ -1,4 +1,7 @@
 //! The processor's own vectors, as [`Lanes`].
+//!
+//! Each operation here is `#[inline]`, not `#[inline(always)]`. The compiler then boils the
+//! library's layers down to one instruction once, and not again at each of thousands of uses.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -17,7 +20,7 @@ impl<T: Real, S: Simd> Sealed for Vector<T, S> {}
 
 impl<T: Real, S: Simd> Vector<T, S> {
     /// The vector of zeros.
-    #[inline(always)]
+    #[inline]
     pub fn zero(simd: S) -> Self {
         Self(T::Native::<S>::splat(simd, T::default()))
     }
@@ -28,7 +31,7 @@ macro_rules! operators {
         impl<T: Real, S: Simd> $trait for Vector<T, S> {
             type Output = Self;
 
-            #[inline(always)]
+            #[inline]
             fn $method(self, other: Self) -> Self {
                 Self(self.0.$method(other.0))
             }
@@ -49,7 +52,7 @@ operators!(Add add, Sub sub, Mul mul, Div div);
 impl<T: Real, S: Simd> Neg for Vector<T, S> {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn neg(self) -> Self {
         Self(-self.0)
     }
@@ -58,13 +61,13 @@ impl<T: Real, S: Simd> Neg for Vector<T, S> {
 /// Methods that the native vector has under another name, or under the same one.
 macro_rules! forward {
     ($($method:ident($($argument:ident),*) = $native:ident;)*) => {$(
-        #[inline(always)]
+        #[inline]
         fn $method(self, $($argument: Self),*) -> Self {
             Self(self.0.$native($($argument.0),*))
         }
     )*};
     (masks $($method:ident = $native:ident;)*) => {$(
-        #[inline(always)]
+        #[inline]
         fn $method(self, other: Self) -> Self::Mask {
             self.0.$native(other.0)
         }
@@ -94,12 +97,12 @@ impl<T: Real, S: Simd> Number for Vector<T, S> {
         equals = simd_eq;
     }
 
-    #[inline(always)]
+    #[inline]
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
         Self(mask.select(yes.0, no.0))
     }
 
-    #[inline(always)]
+    #[inline]
     fn any(mask: Self::Mask) -> bool {
         mask.any_true()
     }
@@ -109,22 +112,22 @@ impl<T: Real, S: Simd> Lanes for Vector<T, S> {
     type Scalar = T;
     const LEN: usize = T::Native::<S>::LEN;
 
-    #[inline(always)]
+    #[inline]
     fn repeat(self, value: T) -> Self {
         Self(T::Native::<S>::splat(self.0.token(), value))
     }
 
-    #[inline(always)]
+    #[inline]
     fn load(self, values: &[T]) -> Self {
         Self(T::Native::<S>::from_slice(self.0.token(), &values[..Self::LEN]))
     }
 
-    #[inline(always)]
+    #[inline]
     fn store(self, values: &mut [T]) {
         self.0.store_slice(&mut values[..Self::LEN]);
     }
 
-    #[inline(always)]
+    #[inline]
     fn lanes(&self) -> &[T] {
         self.0.as_slice()
     }
@@ -134,23 +137,23 @@ impl<T: Real, S: Simd> Lanes for Vector<T, S> {
         self.0.token().vectorize(code)
     }
 
-    #[inline(always)]
+    #[inline]
     fn low_bits_as_exponent(self) -> Self {
         Self(T::Native::<S>::from_bits(self.0.to_bits() << T::PRECISION.mantissa_bits()))
     }
 
-    #[inline(always)]
+    #[inline]
     fn exponent_as_low_bits(self, other: Self) -> Self {
         let exponent = self.0.to_bits() >> T::PRECISION.mantissa_bits();
         Self(T::Native::<S>::from_bits(exponent | other.0.to_bits()))
     }
 
-    #[inline(always)]
+    #[inline]
     fn sum(self) -> T {
         self.0.reduce_sum()
     }
 
-    #[inline(always)]
+    #[inline]
     fn first(self, count: usize) -> Self::Mask {
         Self::Mask::from_bitmask(self.0.token(), (1 << count) - 1)
     }

@@ -96,8 +96,7 @@ impl Program {
             return Err(Error::Shape(message));
         }
         if taps.iter().all(|&tap| graph[tap].varies) {
-            let (graph, taps) = graph.with_transposes_sunk(taps)?;
-            let (graph, taps) = graph.simplified(&taps)?;
+            let (graph, taps) = graph.tidied(taps)?;
             let block_for = |(graph, taps): &(Graph, Vec<_>)| {
                 block_size(graph, taps, streams, Self::size_class(usage.points))
             };

@@ -1,5 +1,6 @@
 //! A list of drawing operations on the page, with y downwards, that knows how far it reaches.
 
+use crate::image::Image;
 use crate::text::Font;
 use crate::{Align, Color, Stroke};
 
@@ -69,6 +70,15 @@ pub(crate) struct Text {
 }
 
 impl Text {
+    /// The affine map from the line's own frame, with y upwards, to the page.
+    pub fn matrix(&self) -> [f32; 6] {
+        let [x, y] = self.origin.map(|coordinate| coordinate as f32);
+        match self.reading {
+            Reading::Across => [1.0, 0.0, 0.0, -1.0, x, y],
+            Reading::Upwards => [0.0, -1.0, -1.0, 0.0, x, y],
+        }
+    }
+
     pub fn bounds(&self) -> Rect {
         let [x, y] = self.origin;
         let (ascent, descent) = (0.85 * self.font.size, 0.25 * self.font.size);
@@ -91,9 +101,9 @@ pub(crate) enum Item {
         radius: f64,
         fill: Color,
     },
-    /// A PNG file stretched over a rectangle; `crisp` keeps its pixels square.
+    /// An image that covers a rectangle; `crisp` keeps its pixels square.
     Image {
-        png: Vec<u8>,
+        image: Image,
         rect: Rect,
         crisp: bool,
     },

@@ -3,7 +3,7 @@
 use super::axes::{self, PEN};
 use super::canvas::{Canvas, Item, Rect, Side};
 use super::raster;
-use crate::{Axis, ColorScale, Figure, Panel, Place, Result};
+use crate::{Axis, ColorScale, Figure, Panel, Place};
 
 const GAP: f64 = 6.0;
 const WIDTH: f64 = 6.0;
@@ -45,7 +45,7 @@ impl<'a> ColorBar<'a> {
     }
 
     /// Draws the bars on the right of `beside`.
-    pub fn draw(&self, beside: Rect) -> Result<Canvas> {
+    pub fn draw(&self, beside: Rect) -> Canvas {
         let mut canvas = Canvas::new(beside);
         for &(scale, beyond) in &self.scales {
             let left = canvas.bounds.right + GAP;
@@ -62,12 +62,12 @@ impl<'a> ColorBar<'a> {
                 let outline = [&tip[..], &[rect.center()]].concat();
                 canvas.polygon(outline, Some(scale.map.at(fraction)), None);
             }
-            canvas.push(Item::Image { png: raster::gradient(scale.map)?, rect, crisp: true });
+            canvas.push(Item::Image { image: raster::gradient(scale.map), rect, crisp: true });
             canvas.polygon([top, bottom].concat(), None, Some(PEN));
             let axis = Axis { scale: scale.scale, ..Axis::labelled(&scale.label) };
             canvas.append(axes::draw_axis(&axis, scale.range, rect, Side::Right));
         }
-        Ok(canvas)
+        canvas
     }
 }
 

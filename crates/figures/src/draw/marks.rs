@@ -5,6 +5,8 @@ use ndarray::ArrayView2;
 use super::canvas::{Canvas, Item, Point, Rect};
 use super::frame::Frame;
 use super::{raster, surface};
+use crate::image::Image;
+use crate::render::pixels;
 use crate::{
     Band, Bars, Color, ColorScale, Coloring, ErrorBars, Hatching, Heatmap, Line, Mark, Panel,
     Picture, Result, Scatter, Stroke,
@@ -47,13 +49,13 @@ impl Painter<'_> {
                 let colors = &self.scales[colors.0];
                 self.cells(values.view(), [x, y], |cells, size| {
                     raster::heatmap(cells, colors, size)
-                })?
+                })
             }
             Mark::Hatching(Hatching { cells, x, y }) => {
-                self.cells(cells.view(), [x, y], raster::hatching)?
+                self.cells(cells.view(), [x, y], raster::hatching)
             }
             Mark::Picture(Picture { pixels, x, y }) => {
-                self.cells(pixels.view(), [x, y], raster::picture)?
+                self.cells(pixels.view(), [x, y], raster::picture)
             }
             Mark::Line(line) => self.line(line),
             Mark::Band(band) => self.band(band),
@@ -66,7 +68,7 @@ impl Painter<'_> {
             Mark::Ellipse(ellipse) => self.shape(ellipse.outline(), ellipse.fill, ellipse.stroke),
             Mark::Surface(mesh) => {
                 let size = self.pixels(self.frame.rect);
-                self.fill_frame(surface::render(mesh, &self.scales[mesh.colors.0], size)?);
+                self.fill_frame(surface::render(mesh, &self.scales[mesh.colors.0], size));
             }
             // Labels take room in the layout, so they are drawn with the decoration.
             Mark::Label(_) => {}
@@ -78,8 +80,8 @@ impl Painter<'_> {
         [rect.width(), rect.height()].map(|l| ((l * self.density).round() as usize).clamp(1, 2048))
     }
 
-    fn fill_frame(&mut self, png: Vec<u8>) {
-        self.canvas.push(Item::Image { png, rect: self.frame.rect, crisp: false });
+    fn fill_frame(&mut self, image: Image) {
+        self.canvas.push(Item::Image { image, rect: self.frame.rect, crisp: false });
     }
 
     /// Draws a grid between some edges, given what makes its image at a size.
@@ -87,19 +89,18 @@ impl Painter<'_> {
         &mut self,
         mut cells: ArrayView2<T>,
         [x, y]: [&[f64; 2]; 2],
-        image: impl FnOnce(ArrayView2<T>, [usize; 2]) -> Result<Vec<u8>>,
-    ) -> Result<()> {
+        image: impl FnOnce(ArrayView2<T>, [usize; 2]) -> Image,
+    ) {
         let corner = |end: usize| self.frame.point([x[end], y[end]]);
         let (Some(first), Some(last), false) = (corner(0), corner(1), cells.is_empty()) else {
-            return Ok(());
+            return;
         };
         for axis in (0..2).filter(|&axis| last[axis] < first[axis]) {
             cells.invert_axis(ndarray::Axis(axis));
         }
         let rect = Rect::between(first, last);
-        let png = image(cells, self.pixels(rect))?;
-        self.canvas.push(Item::Image { png, rect, crisp: true });
-        Ok(())
+        let image = image(cells, self.pixels(rect));
+        self.canvas.push(Item::Image { image, rect, crisp: true });
     }
 
     fn line(&mut self, line: &Line) {
@@ -188,7 +189,7 @@ impl Painter<'_> {
             Some((frame.point(at)?, fill))
         });
         if scatter.points.len() > MAX_VECTOR_DOTS {
-            self.fill_frame(raster::dots(dots, radius, frame.rect, self.pixels(frame.rect))?);
+            self.fill_frame(pixels::dots(dots, radius, frame.rect, self.pixels(frame.rect))?);
         } else {
             for (center, fill) in dots {
                 // A pale dot needs a rim to be seen on the page.

@@ -46,7 +46,7 @@ impl<'a> Page<'a> {
                 parts.push((&panel.place, decorate(panel, frame, &grid)));
             }
             for bar in &bars {
-                parts.push((&bar.place, bar.draw(grid.rect(&bar.place))?));
+                parts.push((&bar.place, bar.draw(grid.rect(&bar.place))));
             }
             if grid.make_room(parts.iter().map(|(place, part)| (*place, part.bounds)))
                 && passes.next().is_some()

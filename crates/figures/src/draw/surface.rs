@@ -2,8 +2,8 @@
 
 use ndarray::Array2;
 
-use crate::render::png::{self, Pixels};
-use crate::{Color, ColorScale, Result, Surface};
+use crate::image::{Image, Pixels};
+use crate::{Color, ColorScale, Surface};
 
 /// Samples along each side of a pixel, to smooth the outline.
 const SAMPLES: usize = 2;
@@ -29,7 +29,7 @@ struct Sample {
 }
 
 /// The image of a surface, as large as fits in `size` pixels.
-pub(super) fn render(surface: &Surface, colors: &ColorScale, size: [usize; 2]) -> Result<Vec<u8>> {
+pub(super) fn render(surface: &Surface, colors: &ColorScale, size: [usize; 2]) -> Image {
     let [width, height] = size.map(|side| side * SAMPLES);
     let vertices = vertices(surface, colors, [width, height]);
     let mut samples = Array2::from_elem((height, width), None);
@@ -58,7 +58,7 @@ pub(super) fn render(surface: &Surface, colors: &ColorScale, size: [usize; 2]) -
         pixels.extend(sum.map(|channel| (channel / covered.max(1) as f32).round() as u8));
         pixels.push((255 * covered / block.len()) as u8);
     }
-    png::encode(&pixels, size, Pixels::Rgba, None)
+    Image { bytes: pixels, size, pixels: Pixels::Rgba }
 }
 
 /// The vertices as the viewer sees them, centred and scaled to fill the image.

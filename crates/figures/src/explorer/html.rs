@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-const PLOTLY: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.html"));
+const PLOTLY: &str = include_str!(env!("PLOTLY_JS"));
 
 /// The named files, each in an element of its own.
 macro_rules! elements {

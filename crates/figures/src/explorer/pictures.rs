@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::lattice::Lattice;
 use crate::Result;
-use crate::render::png::{self, Pixels};
+use crate::image::{Image, Pixels};
 
 /// The longest side of a picture, and the pixels of all that a page holds.
 const SIDE: usize = 64;
@@ -36,6 +36,7 @@ pub(super) fn describe(geometry: &Geometry, manifold: &Manifold, results: usize)
             }
         }
     }
-    let file = png::encode(&pixels, [size[0], size[1] * lattice.indices.len()], Pixels::Rgb, None)?;
+    let stacked = [size[0], size[1] * lattice.indices.len()];
+    let file = Image { bytes: pixels, size: stacked, pixels: Pixels::Rgb }.to_png(None)?;
     Ok(json!({ "png": BASE64_STANDARD.encode(file), "size": size, "indices": lattice.indices }))
 }

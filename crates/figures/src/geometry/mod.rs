@@ -67,7 +67,7 @@ pub struct FigureOptions {
 /// # Ok::<(), pullback_figures::Error>(())
 /// ```
 pub fn geometry_figure(geometry: &Geometry, options: &FigureOptions) -> Result<Figure> {
-    survey_figure(&Survey::new(vec![geometry])?, options)
+    means_figure(&Survey::new(vec![geometry])?, options)
 }
 
 /// The same figure of the means over a survey, with their 95% intervals.
@@ -75,6 +75,10 @@ pub fn survey_figure(
     survey: &Survey<impl Borrow<Geometry>>,
     options: &FigureOptions,
 ) -> Result<Figure> {
+    means_figure(&survey.borrowed(), options)
+}
+
+fn means_figure(survey: &Survey<&Geometry>, options: &FigureOptions) -> Result<Figure> {
     let geometry = survey.first();
     let components = Component::all(geometry, &options.fields)?;
     let mut section = Section::new(geometry, &options.slice)?;

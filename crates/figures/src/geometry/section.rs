@@ -1,7 +1,5 @@
 //! The points of a result that a panel shows, and where it shows them.
 
-use std::borrow::Borrow;
-
 use pullback_geometry::{Coordinate, Geometry, ManifoldInfo, Sampling, Status, Survey};
 
 use crate::{Axis, Error, Result, Ticks, number};
@@ -63,9 +61,9 @@ impl Section {
     }
 
     /// Goes back to numbers on the axes unless all results have the same labels.
-    pub fn keep_labels_shared_by(&mut self, survey: &Survey<impl Borrow<Geometry>>) {
+    pub fn keep_labels_shared_by(&mut self, survey: &Survey<&Geometry>) {
         let labels = &survey.first().manifold().labels;
-        if survey.results().iter().any(|result| result.borrow().manifold().labels != *labels) {
+        if survey.results().iter().any(|result| result.manifold().labels != *labels) {
             let named = self.axes.iter_mut().filter(|axis| matches!(axis.ticks, Ticks::Named(_)));
             named.for_each(|axis| axis.ticks = Ticks::Auto);
         }

@@ -1,6 +1,5 @@
 //! The numbers of one panel, with their rounding noise taken out.
 
-use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use pullback_geometry::{Field, Geometry, Layer, Mean, Resolution, Status, Survey};
@@ -99,7 +98,7 @@ impl<'a> Values<'a> {
 
     /// The means over the results of a survey, with their intervals. A lone result keeps its own.
     pub fn of_survey(
-        survey: &'a Survey<impl Borrow<Geometry>>,
+        survey: &'a Survey<&Geometry>,
         name: &str,
         component: &Component,
         points: &[usize],

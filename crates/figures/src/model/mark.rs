@@ -63,6 +63,11 @@ impl Stroke {
     pub const fn thin(color: Color) -> Self {
         Self { color, width: 0.5, dashed: false }
     }
+
+    /// The lengths of a dash and of a gap.
+    pub(crate) fn dashes(&self) -> Option<[f64; 2]> {
+        self.dashed.then(|| [3.2, 2.0].map(|part| part * self.width.max(0.8)))
+    }
 }
 
 /// A grid of coloured cells of equal size on the page.

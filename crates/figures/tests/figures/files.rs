@@ -1,6 +1,5 @@
 use ndarray::array;
 use pullback_figures::*;
-use resvg::usvg::roxmltree;
 
 use crate::picture::{alone, heatmap};
 

@@ -1,6 +1,7 @@
 //! The one seam between the geometry and whatever computes the jets: the kernels, or a device.
 
 mod check;
+mod evaluator;
 mod program;
 pub(crate) mod sketch;
 mod workspace;
@@ -8,6 +9,7 @@ mod workspace;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use check::Controls;
+pub use evaluator::Evaluator;
 pub(crate) use program::DeviceProgram;
 use pullback_cpu::{Jets, Program, Workspace};
 use pullback_graph::Precision;
@@ -93,7 +95,7 @@ impl Bench<'_> {
     /// Writes the jets at some inputs to one array for each tap, as (point, unit, stream).
     pub fn fill(&mut self, inputs: &[f64], jets: &mut [&mut [f64]]) -> Result<()> {
         match self {
-            Self::Kernels(workspace) => workspace.program().fill(workspace, inputs, jets),
+            Self::Kernels(workspace) => workspace.fill(inputs, None, jets),
             Self::Device(workspace) => workspace.fill(inputs, jets)?,
         }
         Ok(())

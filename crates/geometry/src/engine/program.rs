@@ -63,8 +63,7 @@ impl DeviceProgram {
         let (streams, count) = (controls.streams, pipeline.taps.len());
         let taps =
             [pipeline.taps.clone(), lookouts.iter().map(|lookout| lookout.0).collect()].concat();
-        let (graph, taps) = pipeline.graph.with_transposes_sunk(&taps)?;
-        let (graph, taps) = graph.simplified(&taps)?;
+        let (graph, taps) = pipeline.graph.tidied(&taps)?;
         let (noise, sizes) = (graph.rounding_noise(), graph.jitter_sizes());
         let mut rounded = graph.varying_ancestors(&taps);
         rounded.retain(|id| *id != Graph::INPUT && sizes[id.index()] > 0.0);

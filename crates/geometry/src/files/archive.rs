@@ -3,17 +3,17 @@
 use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::io::{BufReader, Read, Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use ndarray::{ArrayD, ArrayView1};
-use ndarray_npy::{NpzWriter, ReadableElement};
+use ndarray::{ArrayD, aview1};
+use ndarray_npy::ReadableElement;
 use pullback_graph::Precision;
 use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
-use zip::write::SimpleFileOptions;
 
+use super::npy::Source;
 use super::signature::open_archive;
-use super::{Watched, npy, write_atomically};
+use super::{Npz, Watched, npy};
 use crate::resources::ensure_memory;
 use crate::{
     Embedding, Error, Field, Geometry, Layer, ManifoldInfo, Result, Sampling, Status, Survey,
@@ -68,7 +68,7 @@ impl Geometry {
     /// Writes a `.npz` file. If that fails, a file that was there stays as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.ensure_room_to_save()?;
-        write_atomically(path.as_ref(), |file| self.write_to(file))
+        Npz::save(path.as_ref(), &|npz| self.add_arrays(npz, ""))
     }
 
     /// The points, and each derived field, are made while they are written.
@@ -79,7 +79,7 @@ impl Geometry {
 
     /// Reads a file that [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        read_file(path.as_ref(), |file, name| Self::read_from(file, name))
+        read_file(path.as_ref(), Self::read)
     }
 
     /// The earliest format that can hold this result.
@@ -119,40 +119,40 @@ impl Geometry {
     }
 
     /// Writes the bytes of the result's file.
-    pub fn write_to(&self, writer: impl Write + Seek) -> std::io::Result<()> {
-        write_archive(writer, [(String::new(), self)])
+    pub fn write_to(&self, mut writer: impl Write + Seek) -> std::io::Result<()> {
+        Npz::write(&mut writer, &|npz| self.add_arrays(npz, ""))
     }
 
     /// Adds its arrays to an archive, under names that begin with `folder`.
-    fn add_arrays(
-        &self,
-        archive: &mut NpzWriter<impl Write + Seek>,
-        folder: &str,
-    ) -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        archive.add_array(
-            format!("{folder}manifest"),
-            &ArrayView1::from(self.manifest().as_bytes()),
-        )?;
-        archive.add_array(format!("{folder}points"), &self.points())?;
+    fn add_arrays(&self, npz: &mut Npz, folder: &str) -> std::io::Result<()> {
+        let manifest = self.manifest();
+        npz.bytes(&format!("{folder}manifest"), aview1(manifest.as_bytes()).into_dyn())?;
+        npz.numbers(&format!("{folder}points"), self.points().view())?;
         if let Some((name, array)) = self.manifold.embedding.array() {
-            archive.add_array(format!("{folder}{name}"), &array)?;
+            npz.numbers(&format!("{folder}{name}"), array)?;
         }
         for (index, layer) in self.layers.iter().enumerate() {
             let prefix = format!("{folder}layer{index}/");
             for field in layer.fields() {
-                archive.add_array(format!("{prefix}{field}"), &layer.field(field)?)?;
+                let values = layer.field(field).map_err(std::io::Error::other)?;
+                npz.numbers(&format!("{prefix}{field}"), values.view())?;
             }
             for &field in layer.intervals.keys() {
-                archive.add_array(format!("{prefix}{field}_interval"), &layer.interval(field)?)?;
+                let ends = layer.interval(field).map_err(std::io::Error::other)?;
+                npz.numbers(&format!("{prefix}{field}_interval"), ends)?;
             }
-            archive.add_array(format!("{prefix}status"), &layer.status())?;
+            npz.bytes(&format!("{prefix}status"), layer.status())?;
         }
         Ok(())
     }
 
     /// Reads the bytes of a result's file. Errors call it by `name`.
-    pub fn read_from(reader: impl Read + Seek, name: &str) -> Result<Self> {
-        let mut reader = Reader::new(reader, name)?;
+    pub fn read_from(mut reader: impl Read + Seek, name: &str) -> Result<Self> {
+        Self::read(&mut reader, name)
+    }
+
+    fn read(source: &mut dyn Source, name: &str) -> Result<Self> {
+        let mut reader = Reader::new(source, name)?;
         ensure!(
             !has_result(&reader.archive, 0),
             "{name} holds a survey, and not a single result",
@@ -166,8 +166,10 @@ impl<G: Borrow<Geometry>> Survey<G> {
     /// Writes a `.npz` file that holds the arrays of each result, under `result0/` and so on.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.first().ensure_room_to_save()?;
-        let results = (0..).map(folder_of).zip(self.results().iter().map(G::borrow));
-        write_atomically(path.as_ref(), |file| write_archive(file, results))
+        Npz::save(path.as_ref(), &|npz| {
+            let mut results = self.results().iter().map(G::borrow).enumerate();
+            results.try_for_each(|(n, result)| result.add_arrays(npz, &folder_of(n)))
+        })
     }
 }
 
@@ -179,15 +181,22 @@ impl Survey {
 
     /// Reads a file that [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        read_file(path.as_ref(), |file, name| {
-            let (mut reader, mut results) = (Reader::new(file, name)?, Vec::new());
-            while results.is_empty() || has_result(&reader.archive, results.len()) {
-                reader.folder = folder_of(results.len());
-                results.push(reader.geometry()?);
-            }
-            Self::new(results).map_err(|cause| damaged(name, cause))
-        })
+        read_file(path.as_ref(), Self::read)
     }
+
+    fn read(source: &mut dyn Source, name: &str) -> Result<Self> {
+        let (mut reader, mut results) = (Reader::new(source, name)?, Vec::new());
+        while results.is_empty() || has_result(&reader.archive, results.len()) {
+            reader.folder = folder_of(results.len());
+            results.push(reader.geometry()?);
+        }
+        Self::new(results).map_err(|cause| damaged(name, cause))
+    }
+}
+
+/// The file of a result, which may be given by the folder that the command wrote it to.
+pub fn result_file(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join("geometry.npz") } else { path.into() }
 }
 
 fn folder_of(result: usize) -> String {
@@ -198,31 +207,9 @@ fn has_result(archive: &ZipArchive<impl Read + Seek>, result: usize) -> bool {
     archive.index_for_name(&(folder_of(result) + "manifest.npy")).is_some()
 }
 
-fn write_archive<'a>(
-    writer: impl Write + Seek,
-    results: impl IntoIterator<Item = (String, &'a Geometry)>,
-) -> std::io::Result<()> {
-    let options = SimpleFileOptions::DEFAULT
-        .compression_method(zip::CompressionMethod::Stored)
-        .large_file(true);
-    let mut archive = NpzWriter::new_with_options(writer, options);
-    let added = results
-        .into_iter()
-        .try_for_each(|(folder, result)| result.add_arrays(&mut archive, &folder));
-    if let Err(cause) = added {
-        // Dropped unfinished, the archive would try to write again and complain on the terminal.
-        std::mem::forget(archive);
-        return Err(std::io::Error::other(cause));
-    }
-    archive.finish().map(drop).map_err(std::io::Error::other)
-}
-
-fn read_file<T>(
-    path: &Path,
-    read: impl FnOnce(BufReader<Watched>, &str) -> Result<T>,
-) -> Result<T> {
+fn read_file<T>(path: &Path, read: fn(&mut dyn Source, &str) -> Result<T>) -> Result<T> {
     let file = std::fs::File::open(path).map_err(Error::file("read", path))?;
-    read(BufReader::new(Watched::new(&file)), &path.display().to_string())
+    read(&mut BufReader::new(Watched::new(&file)), &path.display().to_string())
         .map_err(|error| check_interrupt().err().unwrap_or(error))
 }
 
@@ -231,8 +218,8 @@ fn damaged(name: &str, cause: impl std::fmt::Display) -> Error {
     Error::invalid(message, "give the geometry.npz that a measurement wrote")
 }
 
-struct Reader<'a, R> {
-    archive: ZipArchive<R>,
+struct Reader<'a> {
+    archive: ZipArchive<&'a mut dyn Source>,
     name: &'a str,
     /// What the names of the arrays begin with, in a survey.
     folder: String,
@@ -240,8 +227,8 @@ struct Reader<'a, R> {
     read: HashSet<String>,
 }
 
-impl<'a, R: Read + Seek> Reader<'a, R> {
-    fn new(reader: R, name: &'a str) -> Result<Self> {
+impl<'a> Reader<'a> {
+    fn new(reader: &'a mut dyn Source, name: &'a str) -> Result<Self> {
         let archive = ZipArchive::new(reader).map_err(|cause| damaged(name, cause))?;
         let bytes = archive.decompressed_size().unwrap_or(0) as f64;
         ensure_memory(bytes, name, |_| "read single arrays with numpy.load".into())?;

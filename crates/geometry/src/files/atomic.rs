@@ -37,6 +37,12 @@ pub fn write_atomically(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<Watched>) -> std::io::Result<()>,
 ) -> Result<()> {
+    replace(path, Box::new(write))
+}
+
+type Writing<'a> = Box<dyn FnOnce(&mut BufWriter<Watched>) -> std::io::Result<()> + 'a>;
+
+fn replace(path: &Path, write: Writing) -> Result<()> {
     let target = behind_link(path);
     let attempt = || {
         let temporary = {

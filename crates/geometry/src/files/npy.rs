@@ -16,6 +16,11 @@ const MAX_HEADER_BYTES: u32 = 10_000;
 /// Two are needed. The time to parse a header doubles with each one that is nested.
 const MAX_BRACKETS: usize = 4;
 
+/// Where an archive comes from. Behind this trait the reader of archives is compiled only once.
+pub(super) trait Source: Read + Seek {}
+
+impl<R: Read + Seek> Source for R {}
+
 /// The array in the bytes of a `.npy` file, or what is wrong with them.
 pub(super) fn parse<T: ReadableElement>(
     bytes: &[u8],
@@ -60,7 +65,7 @@ fn ensure_room(bytes: f64, path: &Path) -> Result<()> {
 /// One of the arrays in a `.npz` file.
 pub fn read_named_numbers(path: &Path, key: &str) -> Result<ArrayD<f64>> {
     let file = std::fs::File::open(path).map_err(Error::file("read", path))?;
-    let bytes = ZipArchive::new(std::io::BufReader::new(file))
+    let bytes = ZipArchive::new(&mut std::io::BufReader::new(file) as &mut dyn Source)
         .map_err(Into::into)
         .and_then(|mut archive| entry(&mut archive, key));
     let help = format!("write it with numpy.savez, and name an array {key:?}");
@@ -74,7 +79,7 @@ pub fn read_named_numbers(path: &Path, key: &str) -> Result<ArrayD<f64>> {
 
 /// The bytes of one array in an archive.
 pub(super) fn entry(
-    archive: &mut ZipArchive<impl Read + Seek>,
+    archive: &mut ZipArchive<&mut dyn Source>,
     key: &str,
 ) -> std::result::Result<Vec<u8>, Box<dyn std::error::Error>> {
     let entry = archive.by_name(&format!("{key}.npy"))?;

@@ -44,7 +44,7 @@ pub(crate) fn embed(
     let mut values = values.collect::<Result<Vec<Vec<f64>>>>()?;
     let program = Program::once(graph, layers, Streams::VALUE, count)?;
     let mut parts: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
-    program.fill(&mut program.workspace()?, inputs, &mut parts);
+    program.workspace()?.fill(inputs, None, &mut parts);
 
     let mut descriptions = Vec::new();
     for ((name, layer), values) in names.iter().zip(layers).zip(values) {

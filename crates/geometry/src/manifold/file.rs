@@ -276,7 +276,10 @@ impl EmbeddingTable {
 impl Manifold {
     /// Reads a TOML file. Paths in it are relative to its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read(path.as_ref())
+    }
+
+    fn read(path: &Path) -> Result<Self> {
         let file: File = read_toml(path, EXAMPLE)?;
         let folder = path.parent().unwrap_or(path);
         let mut coordinates = Vec::new();

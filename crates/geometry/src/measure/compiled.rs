@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use pullback_cpu::{Program, Usage};
+use pullback_cpu::Program;
 use pullback_graph::{Graph, Precision, Streams};
 
 use super::lookout::Lookout;
@@ -150,7 +150,7 @@ impl Compiled {
         lookouts.extend(fields);
         let taps =
             Vec::from_iter(layers.iter().copied().chain(lookouts.iter().map(Lookout::witness)));
-        let usage = Usage { points, is_once: false, threads: workers.threads() };
+        let usage = workers.usage(points);
         let program = Program::for_usage(graph, &taps, streams, usage)?;
         ensure_memory(program.workspace_bytes() as f64, "one point", |_| {
             "use fewer coordinates, float32, or the metric alone".into()

@@ -57,7 +57,10 @@ impl std::fmt::Debug for Model {
 impl Model {
     /// Reads an ONNX file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read(path.as_ref())
+    }
+
+    fn read(path: &Path) -> Result<Self> {
         let admit = |bytes| {
             ensure_memory(bytes, &format!("reading {}", path.display()), |_| {
                 "allow more memory; weights in a data file take half as much to read".into()

@@ -1,12 +1,12 @@
 //! Running a model on ordinary inputs.
 
 use ndarray::{ArrayD, ArrayViewD, Axis, stack};
-use pullback_cpu::{Program, Usage, zeros};
-use pullback_graph::{Graph, Precision, Streams};
+use pullback_cpu::Usage;
+use pullback_graph::{Graph, Precision};
 
 use super::{Model, default_precision};
 use crate::resources::{ensure_memory, ensure_weights_fit};
-use crate::{Error, Result, Workers, ensure};
+use crate::{Error, Evaluator, Result, Workers, ensure};
 
 impl Model {
     /// The values of a layer for a batch of inputs along the first axis.
@@ -78,39 +78,17 @@ impl Model {
             graph.round_to(dtype.unwrap_or_else(|| default_precision(&network)), Graph::INPUT)?;
         let (names, nodes): (Vec<_>, Vec<_>) = network.layers.into_iter().unzip();
         let taps = graph.append(&network.graph, input, &nodes)?;
-        let (count, size) = (shape[0], graph[Graph::INPUT].size());
         ensure_weights_fit(&graph, &taps)?;
-        let usage = Usage { points: count, is_once: true, threads: workers.threads() };
-        let program = Program::for_usage(&graph, &taps, Streams::VALUE, usage)?;
-        let units: usize = taps.iter().map(|&tap| graph[tap].size()).sum();
-        let workspaces = program.workspace_bytes() * workers.threads().min(count);
+        let count = shape[0];
+        let usage = Usage { is_once: true, ..workers.usage(count) };
+        let evaluator = Evaluator::new(&graph, &taps, usage, None)?;
+        let units: usize = evaluator.units.iter().sum();
+        let workspaces = evaluator.workspace_bytes() * workers.threads().min(count);
         let bytes = count as f64 * (units * size_of::<f64>()) as f64 + workspaces as f64;
         ensure_memory(bytes, "running this batch", |_| "run it in smaller parts".into())?;
 
-        let values = taps.iter().map(|&tap| Ok(zeros(count.saturating_mul(graph[tap].size()))?));
-        let mut values = values.collect::<Result<Vec<Vec<f64>>>>()?;
-        let mut rests: Vec<_> = values
-            .iter_mut()
-            .zip(&taps)
-            .map(|(values, &tap)| (&mut values[..], graph[tap].size()))
-            .collect();
         let inputs = batch.as_standard_layout();
-        let blocks =
-            inputs.as_slice().expect("the layout is standard").chunks(program.block() * size).map(
-                |inputs| {
-                    let parts = rests.iter_mut().map(|(rest, units)| {
-                        rest.split_off_mut(..inputs.len() / size * *units).unwrap_or_default()
-                    });
-                    (inputs, parts.collect::<Vec<_>>())
-                },
-            );
-        workers.run("running", graph.multiply_adds(&taps) * count as f64, blocks, |queue| {
-            let mut workspace = program.workspace()?.stopping_on(queue.stop);
-            for (inputs, mut parts) in queue {
-                program.fill(&mut workspace, inputs, &mut parts);
-            }
-            Ok(())
-        })?;
+        let values = evaluator.run(inputs.as_slice().expect("the layout is standard"), workers)?;
         let array = |(values, &tap)| {
             ArrayD::from_shape_vec([&[count], graph.shape(tap)].concat(), values)
                 .expect("each unit has a value")

@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Numbers;
 use crate::measure::METRIC_TOLERANCE;
-use crate::{Ambient, Error, Field, Pipeline, Result, Status};
+use crate::{Ambient, Error, Field, Pipeline, Result, Status, ensure};
+
+/// A product of this many principal stretches underflows only if one is zero for all purposes.
+const FEW_FACTORS: usize = 8;
 
 /// The geometry of one layer at every point.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -217,9 +220,29 @@ impl Layer {
         self.status.iter().filter(|&&code| code == status as u8).count()
     }
 
-    /// The fields that were measured.
+    /// The fields that were measured, and can be read.
     pub fn fields(&self) -> impl Iterator<Item = Field> {
-        Field::ALL.into_iter().filter(|&field| self.fields.contains_key(&source(field)))
+        let is_measured = |field| self.fields.contains_key(&source(field));
+        Field::ALL.into_iter().filter(move |&field| {
+            is_measured(field) && (field != Field::VolumeElement || self.volumes_are_in_range())
+        })
+    }
+
+    /// √det g at each point. Its logarithm is summed where there are many principal stretches,
+    /// since the product of the larger ones could overflow.
+    pub(crate) fn volumes(&self) -> impl Iterator<Item = f64> {
+        let points = self.fields[&Field::Stretches].chunks_exact(self.dimension);
+        points.map(|stretches| match stretches.len() {
+            ..=FEW_FACTORS => stretches.iter().product(),
+            _ => log_volume(stretches).exp(),
+        })
+    }
+
+    /// Whether float64 can hold √det g. The product of a hundred ordinary numbers may leave its range.
+    pub(crate) fn volumes_are_in_range(&self) -> bool {
+        let is_lost = |log: f64| log.is_finite() && !log.exp().is_normal();
+        let points = self.fields[&Field::Stretches].chunks_exact(self.dimension);
+        self.dimension <= FEW_FACTORS || !points.map(log_volume).any(is_lost)
     }
 
     /// The 95% interval of one of a fit's fields, with its two ends on the first axis.
@@ -256,12 +279,18 @@ impl Layer {
             };
             Error::invalid(format!("the field {field} was not measured"), help)
         })?;
+        let name = &self.name;
+        ensure!(
+            field != Field::VolumeElement || self.volumes_are_in_range(),
+            "the volume element of the layer {name:?} is too small or too large for float64",
+            "sum the logarithms of its stretches, which gives the logarithm of the volume element"
+        );
         let k = self.dimension;
         let shape = [self.shape.clone(), vec![k; field.rank()]].concat();
         let points = values.chunks_exact(source(field).width(k));
         let derived = match field {
             Field::Trace => points.map(|metric| metric.iter().step_by(k + 1).sum()).collect(),
-            Field::VolumeElement => points.map(|stretches| stretches.iter().product()).collect(),
+            Field::VolumeElement => self.volumes().collect(),
             Field::ScalarCurvature => {
                 values.iter().map(|mean| mean * (k * (k - 1)) as f64).collect()
             }
@@ -273,6 +302,11 @@ impl Layer {
         };
         Ok(ArrayD::from_shape_vec(shape, derived).expect("a field fills its shape").into())
     }
+}
+
+/// log √det g, from the principal stretches at a point.
+pub(crate) fn log_volume(stretches: &[f64]) -> f64 {
+    stretches.iter().map(|stretch| stretch.ln()).sum()
 }
 
 /// The stored field that a field is, or is derived from.

@@ -13,6 +13,7 @@ mod table;
 use std::sync::Arc;
 
 pub use field::{Field, Status};
+pub(crate) use layer::log_volume;
 pub use layer::{Layer, Resolution};
 use ndarray::ArrayD;
 pub(crate) use numbers::Numbers;

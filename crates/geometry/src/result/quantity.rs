@@ -7,13 +7,13 @@ use crate::{Error, Result};
 /// `"stretch_per_norm"`, `"anisotropy"` or the name of a field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quantity {
-    /// √tr g, the root of the summed squares of the stretches.
+    /// √tr g, the root of the summed squares of the principal stretches.
     Stretch,
     /// The stretch per unit of distance in the layer `"input"`.
     RelativeStretch,
     /// The stretch divided by the layer's [norm](Field::Norm), which compares layers of any size.
     StretchPerNorm,
-    /// The largest stretch divided by the smallest.
+    /// The largest principal stretch divided by the smallest.
     Anisotropy,
     /// A field of the result.
     Field(Field),

@@ -12,7 +12,7 @@ pub struct Summary {
     pub area: Option<f64>,
     /// Its 95% interval, for a fit.
     pub area_interval: Option<(f64, f64)>,
-    /// The smallest and the largest stretch anywhere.
+    /// The smallest and the largest principal stretch anywhere.
     pub stretch: (f64, f64),
     /// With smoothing: the mean of [`Field::MetricError`] over the layer's area.
     pub metric_error: Option<f64>,
@@ -42,8 +42,7 @@ impl Geometry {
         let cell =
             self.sampling.grid().map(|_| lengths.product::<f64>() / self.sampling.count() as f64);
         let weights = self.sampling.grid().and_then(|grid| self.manifold.cell_weights(grid));
-        let volumes =
-            || stretches.chunks_exact(k).map(|stretches| stretches.iter().product::<f64>());
+        let volumes = || layer.volumes();
         let integral = |values: &mut dyn Iterator<Item = f64>| {
             let values =
                 values.enumerate().map(|(n, x)| weights.as_ref().map_or(x, |each| x * each[n]));
@@ -68,7 +67,7 @@ impl Geometry {
             Some(if total == 0.0 { 0.0 } else { total / area? })
         });
         Summary {
-            area: area.filter(|_| is_whole),
+            area: area.filter(|_| is_whole && layer.volumes_are_in_range()),
             metric_error,
             stretch: stretches.iter().fold((f64::NAN, f64::NAN), |(low, high), &stretch| {
                 (low.min(stretch), high.max(stretch))

@@ -10,8 +10,17 @@ impl Display for Geometry {
     fn fmt(&self, out: &mut Formatter) -> std::fmt::Result {
         writeln!(out, "{}\n", self.heading())?;
         let size = self.manifold.name_of_size();
-        let header =
-            ["layer", "units", size, "error", "stretch", "∫K dA", "Gauss–Bonnet", "marked", "grid"];
+        let header = [
+            "layer",
+            "units",
+            size,
+            "error",
+            "principal stretches",
+            "∫K dA",
+            "Gauss–Bonnet",
+            "marked",
+            "grid",
+        ];
         let rows: Vec<_> = self.layers.iter().map(|layer| self.row(layer)).collect();
         let used: Vec<_> = (0..header.len())
             .filter(|&column| rows.iter().any(|row| row[column].is_some()))

@@ -31,9 +31,11 @@ impl Graph {
         self.sink(outputs, |sinker, output| Ok(sinker.pass[output].node))
     }
 
-    /// An equivalent graph with as few transposes as sinking them leaves.
-    pub fn with_transposes_sunk(&self, outputs: &[NodeId]) -> Result<(Self, Vec<NodeId>)> {
-        self.sink(outputs, |sinker, output| sinker.in_layout(output, None))
+    /// An equivalent graph with as few transposes as sinking them leaves, [simplified](Self::simplified).
+    pub fn tidied(&self, outputs: &[NodeId]) -> Result<(Self, Vec<NodeId>)> {
+        let (graph, outputs) =
+            self.sink(outputs, |sinker, output| sinker.in_layout(output, None))?;
+        graph.simplified(&outputs)
     }
 
     fn sink(

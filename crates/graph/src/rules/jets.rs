@@ -2,18 +2,18 @@
 //!
 //! Both write later streams first and read none that they have written, so they can work in place.
 
-use super::{Number, Taylor};
+use super::Number;
 use crate::Streams;
 
-/// y = f(x), with ∂ᵢy = f′ ∂ᵢx and ∂ᵢⱼy = f′ ∂ᵢⱼx + f″ ∂ᵢx ∂ⱼx.
+/// The derivatives of y = f(x): ∂ᵢy = f′ ∂ᵢx and ∂ᵢⱼy = f′ ∂ᵢⱼx + f″ ∂ᵢx ∂ⱼx.
 #[inline(always)]
 pub fn chain<N: Number>(
     streams: Streams,
-    [value, slope, bend]: Taylor<N>,
+    slope: N,
+    bend: N,
     read: impl Fn(usize) -> N,
     mut write: impl FnMut(usize, N),
 ) {
-    write(0, value);
     for j in (0..streams.coordinates).rev() {
         let along_j = read(streams.first(j));
         let (bent, seconds) = (bend * along_j, streams.second(0, j));

@@ -159,7 +159,8 @@ impl Forward {
                 let is_direct =
                     matches!(function, Clip(..) | Elu(_) | LeakyRelu(_) | Power(_) | Relu);
                 let value = if is_direct { x.apply(*function) } else { value };
-                chain(streams, [value, slope.settled(), bend], |stream| read(0, stream), write);
+                write(0, value);
+                chain(streams, slope.settled(), bend, |stream| read(0, stream), write);
             }
             Op::Sample { spline: table, mirrored } => {
                 let position = |stream: usize| {

@@ -1,6 +1,7 @@
 //! A stand-in for the Hessian of a polyline's energy: that of a string under a constant metric.
 
-use nalgebra::{DMatrix, DMatrixView};
+use nalgebra::DMatrix;
+use ndarray::{Array2, ArrayView2};
 use pullback_geometry::Result;
 
 use crate::chart::Chart;
@@ -15,7 +16,7 @@ const OWN_RIDGE: f64 = 0.2;
 const COMMON_RIDGE: f64 = 1e-3;
 
 pub(super) struct Stiffness {
-    inverse_metric: DMatrix<f64>,
+    inverse_metric: Array2<f64>,
 }
 
 impl Stiffness {
@@ -27,31 +28,32 @@ impl Stiffness {
             states.extend((0..k).map(|i| line[i].midpoint(line[k + i])));
             states.extend((0..k).map(|i| if i == j { coordinate.length() } else { 0.0 }));
         }
-        let (mut jacobian, mut column) = (DMatrix::zeros(sums, k), 0);
+        let (mut jacobian, mut column) = (Array2::<f64>::zeros((k, sums)), 0);
         tracer.tangents(&states, |_, tangent| {
             for (unit, &slope) in tangent.iter().enumerate().filter(|(_, slope)| slope.is_finite())
             {
                 let hash = (unit as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
                 let is_odd = (hash ^ hash >> 29).count_ones() % 2 == 1;
-                jacobian[(unit % sums, column)] += if is_odd { -slope } else { slope };
+                jacobian[(column, unit % sums)] += if is_odd { -slope } else { slope };
             }
             column += 1;
         })?;
-        let mut metric: DMatrix<f64> = jacobian.transpose() * &jacobian;
+        let mut metric = DMatrix::from_iterator(k, k, jacobian.dot(&jacobian.t()));
         let ridge = COMMON_RIDGE * metric.trace() / k as f64;
         (0..k).for_each(|i| metric[(i, i)] += OWN_RIDGE * metric[(i, i)] + ridge);
         // Where the layer is flat, the chart's own metric has to do.
         let inverse = metric.cholesky().map_or_else(|| DMatrix::identity(k, k), |x| x.inverse());
-        let ranges = |i: usize, j: usize| chart.0[i].length() * chart.0[j].length();
-        Ok(Self { inverse_metric: inverse.map_with_location(|i, j, x| x * ranges(i, j)) })
+        let entry =
+            |(i, j): (usize, usize)| inverse[(i, j)] * (chart.0[i].length() * chart.0[j].length());
+        Ok(Self { inverse_metric: Array2::from_shape_fn((k, k), entry) })
     }
 
     /// The moves of the inner nodes that balance some forces: g(2xₙ − xₙ₋₁ − xₙ₊₁) = fₙ.
     pub fn solve(&self, forces: &[f64]) -> Vec<f64> {
         let k = self.inverse_metric.nrows();
         let count = forces.len() / k;
-        let mut moves: Vec<f64> =
-            (&self.inverse_metric * DMatrixView::from_slice(forces, k, count)).data.into();
+        let forces = ArrayView2::from_shape((count, k), forces).expect("each node has a force");
+        let mut moves = Vec::from_iter(forces.dot(&self.inverse_metric));
         // The second differences have the pivots (n + 2)/(n + 1).
         let inverse_pivot = |n: usize| (n + 1) as f64 / (n + 2) as f64;
         for n in 1..count {

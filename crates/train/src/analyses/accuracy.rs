@@ -81,7 +81,7 @@ pub fn accuracy(model: &Model, task: &Task, noise: Noise, limit: Option<usize>) 
             task.wrap(&mut inputs[start..]);
             inputs.extend((0..offsets).map(|_| noise.embedding * normal(&mut generator)));
         }
-        program.fill(&mut workspace, &inputs, &mut [outputs]);
+        workspace.fill(&inputs, None, &mut [outputs]);
     }
     ensure!(
         !outputs.iter().any(|output| output.is_nan()),

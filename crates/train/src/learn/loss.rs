@@ -21,7 +21,7 @@ pub(super) fn cross_entropy<V: RowLanes>(
             signs[n] = labels[n] * -2.0 + 1.0;
             losses[0][n] = logit[n] * signs[n];
         }
-        expand_rows(Function::Softplus, [&mut losses, &mut slopes]);
+        expand_rows(Function::Softplus, &mut losses, &mut slopes, None);
         for n in 0..ROW_VECTORS {
             total = losses[0][n].mul_add(weights[n], total);
             logit[n] = slopes[0][n] * signs[n] * weights[n];

@@ -80,7 +80,7 @@ impl<V: RowLanes> Network<V> {
                 let first = n * UNITS_AT_ONCE;
                 let units = &mut after[0][first..][..slopes.len()];
                 map.apply(&before[layer], first, units);
-                expand_rows(function, [units, slopes]);
+                expand_rows(function, units, slopes, None);
             }
         }
         self.maps[last].apply(&self.inputs[last], 0, &mut self.outputs[last]);

@@ -146,7 +146,7 @@ impl<'a, V: RowLanes> Shaper<'a, V> {
                 let (slopes, sums) = layer.sums.split_at_mut(1);
                 let (values, slopes) = (&mut y[0][kept.clone()], &mut slopes[0][units.clone()]);
                 map.apply(&x[0], first, values);
-                expand_rows(self.function, [values, slopes, &mut layer.bends[units.clone()]]);
+                expand_rows(self.function, values, slopes, Some(&mut layer.bends[units.clone()]));
                 for i in 0..k {
                     let sums = &mut sums[i][units.clone()];
                     map.apply(&x[1 + i], first, sums);

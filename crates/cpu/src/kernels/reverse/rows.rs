@@ -2,24 +2,24 @@
 
 use std::cell::Cell;
 
-use super::row::{ROW_VECTORS, Row, RowLanes};
-use super::wide::Wide;
+use super::row::{Row, RowLanes};
 use crate::kernels::expand::expand;
-use crate::{Jets, Lanes, Real, with_lanes};
+use crate::{Jets, Real};
 use pullback_graph::{Function, Precision};
 
-/// The pointwise rule: replaces x in the first rows with f(x), and writes f′(x) to the second and
-/// f″(x) to any third.
+/// The pointwise rule: replaces x in `values` with f(x), and writes f′(x) and f″(x).
 #[inline(always)]
-pub fn expand_rows<V: RowLanes, const ORDERS: usize>(
+pub fn expand_rows<V: RowLanes>(
     function: Function,
-    rows: [&mut [Row<V>]; ORDERS],
+    values: &mut [Row<V>],
+    slopes: &mut [Row<V>],
+    bends: Option<&mut [Row<V>]>,
 ) {
-    const { assert!(ORDERS == 2 || ORDERS == 3) };
-    let out = rows.map(|rows| V::numbers_mut(rows.as_flattened_mut()));
+    let out = [values, slopes, bends.unwrap_or_default()];
+    let out = out.map(|rows| V::numbers_mut(rows.as_flattened_mut()));
     match V::Scalar::PRECISION {
-        Precision::Float32 => expand_single(function, &out.map(cells_of)),
-        Precision::Float64 => expand_double(function, &out.map(cells_of)),
+        Precision::Float32 => expand_single(function, out.map(cells_of)),
+        Precision::Float64 => expand_double(function, out.map(cells_of)),
     }
 }
 
@@ -30,47 +30,16 @@ fn cells_of<T: Real, Same: Real>(numbers: &mut [T]) -> &[Cell<Same>] {
     unsafe { std::slice::from_raw_parts(numbers.as_mut_ptr().cast(), numbers.len()) }
 }
 
-// These are not generic, so that the table of functions is compiled once, in this crate. The
-// loops with three outputs are the very ones that the engine's pointwise kernel runs.
-macro_rules! expand_as {
-    ($name:ident, $type:ty) => {
-        #[inline(never)]
-        fn $name(function: Function, out: &[&[Cell<$type>]]) {
-            with_lanes!($type, zero => {
-                let (zero, x) = (Wide([zero; ROW_VECTORS]), out[0]);
-                match out.get(2) {
-                    None => expand_into(zero, function, [x, out[1]]),
-                    Some(&bends) => expand_into(zero, function, [x, out[1], bends]),
-                }
-            })
-        }
-    };
-}
-/// Replaces the first of `out` by a function of it, and writes its derivatives to the others.
-#[inline(always)]
-fn expand_into<V: Lanes, const ORDERS: usize>(
-    zero: V,
-    function: Function,
-    out: [&[Cell<V::Scalar>]; ORDERS],
-) {
-    expand(
-        zero,
-        function,
-        out[0].into(),
-        out[0].len(),
-        #[inline(always)]
-        move |_| zero,
-        #[inline(always)]
-        move |at, taylor| {
-            for order in 0..ORDERS {
-                taylor[order].write(out[order], at);
-            }
-        },
-    );
+// These are not generic, so that a caller's crate does not compile the table of functions again.
+#[inline(never)]
+fn expand_single(function: Function, out: [&[Cell<f32>]; 3]) {
+    expand(function, out[0].into(), &|_, heading| heading.fill(0.0), out)
 }
 
-expand_as!(expand_single, f32);
-expand_as!(expand_double, f64);
+#[inline(never)]
+fn expand_double(function: Function, out: [&[Cell<f64>]; 3]) {
+    expand(function, out[0].into(), &|_, heading| heading.fill(0.0), out)
+}
 
 impl Jets<'_> {
     /// Copies one unit of one stream at the first `to.len()` points of the block.

@@ -3,14 +3,15 @@
 //! Each pixel of the result is read from a cubic B-spline through the blurred picture, which has
 //! two continuous derivatives. Colours are never clipped, since that would be a kink.
 
+mod decode;
 mod options;
 mod picture;
 
 use std::sync::Arc;
 
+pub use decode::read_picture;
 use ndarray::{Array3, Array4};
 pub use options::{Edge, ImageOptions, Warp};
-pub use picture::read_picture;
 use pullback_graph::{Graph, NodeId, Tensor};
 
 use super::{Embedding, Manifold, formula};

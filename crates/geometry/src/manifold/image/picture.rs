@@ -1,49 +1,16 @@
-//! A picture's pixels: reading them, and fitting them to a model's input.
+//! A picture's pixels: fitting them to a model's input.
 
-use std::path::Path;
-
-use image::{DynamicImage, ImageDecoder, ImageReader};
 use ndarray::{Array3, Axis};
 use pullback_cpu::Evaluate;
 use pullback_graph::{Graph, SparseRows, Tensor};
 
 use super::{Edge, ImageOptions};
-use crate::{Error, Result, ensure_memory};
+use crate::Result;
 
 /// The weights of red, green and blue in grey (ITU-R BT.601).
 const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
 /// How many pixels away the spline's interpolation filter has fallen below the last digit.
 const SPLINE_REACH: isize = 28;
-
-/// A PNG or JPEG file as red, green and blue from 0 to 1: upright, and on white if transparent.
-pub fn read_picture(path: &Path) -> Result<Array3<f64>> {
-    let reader = ImageReader::open(path)
-        .and_then(ImageReader::with_guessed_format)
-        .map_err(Error::file("read", path))?;
-    let undecodable = |cause: image::ImageError| {
-        Error::invalid(
-            format!("cannot decode {}: {cause}", path.display()),
-            "give a PNG or JPEG file",
-        )
-    };
-    let mut decoder = reader.into_decoder().map_err(undecodable)?;
-    image::Limits::default().reserve(decoder.total_bytes()).map_err(undecodable)?;
-    // A pixel is held as four levels of 16 bits, and as three doubles.
-    let bytes = 32.0 * f64::from(decoder.dimensions().0) * f64::from(decoder.dimensions().1);
-    ensure_memory(bytes, &path.display().to_string(), |_| "shrink the picture first".into())?;
-    let orientation = decoder.orientation().map_err(undecodable)?;
-    let mut picture = DynamicImage::from_decoder(decoder).map_err(undecodable)?;
-    picture.apply_orientation(orientation);
-    let pixels = picture.into_rgba16();
-    Ok(Array3::from_shape_fn(
-        (3, pixels.height() as usize, pixels.width() as usize),
-        |(channel, y, x)| {
-            let pixel =
-                pixels[(x as u32, y as u32)].0.map(|level| f64::from(level) / f64::from(u16::MAX));
-            pixel[channel] * pixel[3] + (1.0 - pixel[3])
-        },
-    ))
-}
 
 /// The mean grey of a picture.
 pub(super) fn mean_grey(picture: &Array3<f64>) -> f64 {

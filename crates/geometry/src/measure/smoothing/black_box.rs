@@ -4,11 +4,10 @@ use ndarray::{ArrayD, Axis};
 use pullback_graph::{Graph, Network, NodeId, Precision};
 use pullback_onnx::Selection;
 
-use super::evaluator::Evaluator;
 use crate::fisher::Evidence;
 use crate::linear::{finite_distance, finite_norm};
 use crate::sampling::scattered;
-use crate::{Ambient, Error, Manifold, Model, Pipeline, Result, Workers, ensure};
+use crate::{Ambient, Error, Evaluator, Manifold, Model, Pipeline, Result, Workers, ensure};
 
 /// The points whose values show what a layer under the Fisher metric holds.
 const FISHER_SAMPLES: usize = 16;
@@ -58,7 +57,7 @@ impl<'a> Caller<'a> {
         let ((graph, input), k) = (manifold.graph(), manifold.dimension());
         let mut caller = Self {
             black_box,
-            embedding: Evaluator::new(graph, &[input], 64, None)?,
+            embedding: Evaluator::new(graph, &[input], workers.usage(64), None)?,
             input_shape: manifold.shape().to_vec(),
             shapes: Vec::new(),
             read: Vec::new(),

@@ -175,12 +175,19 @@ impl<'a> Blur<'a> {
             let cells = std::cell::Cell::from_mut(&mut *jets).as_slice_of_cells();
             for unit in 0..units {
                 // Below this the root's second derivative overflows, and the class adds nothing.
-                let root = match cells[unit].get() {
+                let [root, slope, bend] = match cells[unit].get() {
                     ..1e-180 => [0.0; 3],
                     p => taylor(Function::Sqrt, p, || 0.0).map(|term| 2.0 * term),
                 };
                 let at = |stream: usize| &cells[stream * units + unit];
-                chain(self.streams, root, |stream| at(stream).get(), |stream, x| at(stream).set(x));
+                at(0).set(root);
+                chain(
+                    self.streams,
+                    slope,
+                    bend,
+                    |stream| at(stream).get(),
+                    |stream, x| at(stream).set(x),
+                );
             }
         }
         if part.fields.iter().any(|entry| entry.0 == Field::Norm) {

@@ -8,7 +8,6 @@ mod aliasing;
 mod black_box;
 mod blur;
 mod errors;
-mod evaluator;
 mod filter;
 mod lattice;
 mod scales;

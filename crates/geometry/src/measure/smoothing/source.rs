@@ -4,11 +4,10 @@ use pullback_graph::Precision;
 
 use super::Subject;
 use super::black_box::Caller;
-use super::evaluator::Evaluator;
 use crate::linear::{finite_distance, finite_norm};
 use crate::sampling::scattered;
 use crate::spare::spared;
-use crate::{Ambient, Layer, Manifold, Pipeline, Result, Settings, Workers, ensure};
+use crate::{Ambient, Evaluator, Layer, Manifold, Pipeline, Result, Settings, Workers, ensure};
 
 /// The most numbers in one batch (32 MiB), and the most points.
 const BATCH_NUMBERS: usize = 1 << 22;
@@ -77,7 +76,8 @@ impl<'a> Source<'a> {
         let batch = (settings.sampling.count() / BATCHES).clamp(SMALL_BATCH, BATCH_POINTS);
         let batch = batch.min(BATCH_NUMBERS / numbers).max(workers.threads().min(batch)).max(2);
         let on = workers.device.clone().filter(|_| caller.is_none());
-        let evaluator = Evaluator::new(&pipeline.graph, &pipeline.taps, batch, on.as_ref())?;
+        let evaluator =
+            Evaluator::new(&pipeline.graph, &pipeline.taps, workers.usage(batch), on.as_deref())?;
         if let Some(device) = on {
             check_device(&evaluator, device.name(), &pipeline, manifold, workers)?;
         }
@@ -129,7 +129,7 @@ fn check_device(
 ) -> Result<()> {
     let mut points = scattered(&manifold.coordinates, 2);
     manifold.confine(&mut points);
-    let ours = Evaluator::new(graph, taps, 2, None)?.run(&points, workers)?;
+    let ours = Evaluator::new(graph, taps, workers.usage(2), None)?.run(&points, workers)?;
     for ((ours, theirs), name) in ours.iter().zip(evaluator.run(&points, workers)?).zip(names) {
         let is_near = |(a, b): (&[f64], &[f64])| {
             finite_distance(a, b) <= DEVICE_TOLERANCE * finite_norm(a.iter().copied())

@@ -17,7 +17,8 @@ PathLike = str | os.PathLike[str]
 
 def refusal(name: str, value: object, expected: str) -> InputError:
     """The error for an argument of the wrong kind."""
-    return InputError(f"{name} is {value!r:.80}", f"give {expected}")
+    shown = repr(value).partition("\n")[0]
+    return InputError(f"{name} is {shown:.80}", f"give {expected}")
 
 
 def _converted(convert: Callable[[Any], T], name: str, value: object, expected: str) -> T:

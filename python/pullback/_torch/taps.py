@@ -256,8 +256,12 @@ class Tapped(torch.nn.Module):  # type: ignore[misc]
                 ) from cause
             raise InputError(
                 f"the module fails on an input of shape {(1, *sample.shape)}: {cause}",
-                "check the manifold's shape, for which formulas may come in rows; `inputs` gives"
-                " other arguments, and `vary` names the argument or layer that the manifold fills",
+                "token ids cannot be mixed, so give them in `inputs`, and let `vary` name the"
+                " embedding layer, whose values the manifold then holds"
+                if "'indices'" in str(cause)
+                else "check the manifold's shape, for which formulas may come in rows; `inputs`"
+                " gives other arguments, and `vary` names the argument or layer that the manifold"
+                " fills",
             ) from cause
 
 

@@ -7,8 +7,8 @@ use pullback_geometry::{Field, Geometry};
 use super::section::{Layout, Section};
 use crate::{Color, ColorScale, Label, Line, Mark, Panel, Result, Stroke};
 
-/// The share of a panel that a class needs in order to be named, on a map and along a curve.
-const NAMED_SHARE: [f64; 2] = [0.03, 0.08];
+/// The share of the manifold that a class needs in order to be named, on a map and along a curve.
+const NAMED_SHARE: [f64; 2] = [0.02, 0.08];
 const LONGEST_NAME: usize = 16;
 
 /// The names of some classes, by their numbers.
@@ -70,9 +70,10 @@ impl<'a> Boundary<'a> {
             }
         }
         panel.marks.extend(outlined(edges));
+        let on_manifold: usize = regions.values().map(Vec::len).sum();
         for (class, cells) in regions {
             let count = cells.len() as f64;
-            if count >= NAMED_SHARE[0] * self.classes.len() as f64 {
+            if count >= NAMED_SHARE[0] * on_manifold as f64 {
                 // The region's own cell that is nearest to its centre, which may lie outside it.
                 let centre = [0, 1].map(|d| cells.iter().map(|cell| cell[d]).sum::<f64>() / count);
                 let distance = |cell: &&[f64; 2]| (cell[0] - centre[0]).hypot(cell[1] - centre[1]);

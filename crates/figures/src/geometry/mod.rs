@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use boundary::Boundary;
 pub use boundary::Classes;
-use pullback_geometry::{Field, Geometry, Layer, Survey, ensure_memory};
+use pullback_geometry::{Ambient, Field, Geometry, Layer, Survey, ensure_memory};
 use quantity::Component;
 pub use quantity::Quantity;
 use section::Section;
@@ -265,7 +265,8 @@ impl Arrangement {
             panel.y.bare = same_y;
         }
         if alone || component == 0 {
-            panel.title = values.layer.name().into();
+            let is_fisher = values.layer.ambient() != Ambient::Euclidean;
+            panel.title = values.layer.name().to_owned() + if is_fisher { " (Fisher)" } else { "" };
         }
         if let Some(advice) = values.advice.as_ref().filter(|_| last) {
             panel::add_note(panel, format!("not resolved: {advice}"));

@@ -208,8 +208,8 @@ impl Manifold {
         let (k, count) = (coordinates.len(), corners.len());
         ensure!(
             count > 1,
-            "a span needs two inputs or more, and has {count}",
-            "give an origin and one input for each coordinate"
+            "a span or a simplex needs two inputs or more, and has {count}",
+            "give each input by itself; in Python, `*inputs` does that for a list or a batch"
         );
         ensure!(
             count == k + 1,

@@ -143,7 +143,10 @@ impl Resolution {
         let is_defeated = self.out_of_reach || self.try_scale.is_some();
         let width = |(c, &cells): (&Coordinate, _)| default_width(c, cells).min(c.length() / 8.0);
         let usual = || coordinates.iter().zip(&layer.shape).map(width).collect();
-        let try_smoothing = (is_defeated && coordinates.len() <= MOST_COORDINATES)
+        // Points within a few widths of an end are marked, so a wide blur would leave none.
+        let fits = |(c, width): (&Coordinate, &f64)| c.periodic || *width <= c.length() / 12.0;
+        let has_room = self.try_scale.iter().all(|scale| coordinates.iter().zip(scale).all(fits));
+        let try_smoothing = (is_defeated && has_room && coordinates.len() <= MOST_COORDINATES)
             .then(|| self.try_scale.clone().unwrap_or_else(usual));
         Self { try_smoothing, ..self }
     }

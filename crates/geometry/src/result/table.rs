@@ -97,7 +97,7 @@ impl Geometry {
         {
             let widths: Vec<_> = scale.iter().copied().map(number).collect();
             notes.push(format!(
-                "averaged ({layers}): curvature is the mean under a window of scale {}",
+                "averaged ({layers}): curvature is the mean under a window of scale {}; the metric is not averaged",
                 widths.join("×")
             ));
         }

@@ -1,4 +1,4 @@
-//! How far a layer's stretch, tr g, concentrates on the boundaries between classes.
+//! How far a layer's tr g concentrates on the boundaries between classes.
 //!
 //! Each number is a mean of tr g near boundaries over its mean far from them, so a layer that
 //! stretches evenly scores 1.
@@ -96,7 +96,7 @@ pub fn concentration(geometry: &Geometry, labels: ArrayViewD<i64>) -> Result<Vec
 pub fn predicted_concentration(geometry: &Geometry) -> Result<Vec<f64>> {
     let layer = geometry.predictor().ok_or_else(|| {
         let help =
-            "give labels, or measure a layer that holds one distribution under the Fisher metric";
+            "give labels, or measure with the ambient metric \"fisher\"; the last layer must hold one distribution, as \"output[-1]\" does in a language model";
         Error::invalid("the result holds no predictions", help)
     })?;
     let classes = layer.field(Field::Prediction)?;

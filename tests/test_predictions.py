@@ -45,6 +45,9 @@ def test_one_label_is_two_classes_and_its_boundary_is_where_xor_stretches():
         geometry.report(classes=["same", "differ"].__getitem__).to_html(),
     ):
         assert "differ" in picture
+    assert "output (Fisher)" in geometry.figure(classes={1: "differ"}).to_svg()
+    with pytest.raises(ValueError, match="1 names, and the model predicts the class 1"):
+        geometry.figure(classes=["differ"])
 
 
 def test_the_boundary_is_drawn_where_the_logit_is_zero():

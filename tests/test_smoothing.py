@@ -97,6 +97,13 @@ def test_a_step_between_two_cells_is_within_the_error():
     assert 0.05 < errors.max() < layer.metric_error.max() < 4 * errors.max()
 
 
+def test_no_smoothing_is_advised_that_the_ends_would_swallow(mlp):
+    random = np.random.default_rng(1)
+    model = mlp([(random.normal(size=(n, 32)), random.normal(size=32)) for n in (2, 32)], "Relu")
+    advice = pb.measure(model, pb.manifolds.plane(), grid=128)["output"].summary.advice
+    assert "scale 0.38" in advice and "smoothing" not in advice
+
+
 def test_a_graph_that_jumps_is_sent_to_smoothing_and_has_its_length_there():
     s = Sketch(1)
     model = s.load(s("Floor", s("Mul", s("Add", "x", 0.25), 2)))

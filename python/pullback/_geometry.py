@@ -9,6 +9,7 @@ import numpy as np
 
 from pullback import _arguments, _native
 from pullback._arguments import Array, PathLike
+from pullback._errors import InputError
 from pullback._figure import Figure, options_of
 from pullback._layer import Layer
 from pullback._manifold import Interval, Manifold, Periodic, ranges_of
@@ -195,6 +196,11 @@ def _names_of(classes: Classes, results: list[Geometry]) -> dict[int, str]:
     if isinstance(classes, str) or not isinstance(classes, Iterable):
         raise _arguments.refusal("classes", classes, "a list of names, a dict, or a function")
     names = classes if isinstance(classes, Mapping) else dict(enumerate(classes))
+    if not isinstance(classes, Mapping) and max(numbers, default=-1) >= len(names):
+        raise InputError(
+            f"classes has {len(names)} names, and the model predicts the class {max(numbers)}",
+            "list a name for each of the model's classes, or give a dict from numbers to names",
+        )
     return {n: str(names[n]) for n in numbers if n in names}
 
 

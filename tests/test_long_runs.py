@@ -168,17 +168,19 @@ def test_each_dask_worker_gets_the_model_once_though_one_is_killed(slow, tmp_pat
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
     with cluster, Client(cluster) as client:
-        handlers, victims = cluster.scheduler.handlers, list(client.run(os.getpid).values())[:1]
+        handlers, victims = cluster.scheduler.handlers, []
         get = handlers["publish_get"]
         handlers["publish_get"] = lambda **names: fetches.append(names) or get(**names)
 
         def kill_one(done, total):
-            if done > total / 3 and victims:
-                os.kill(victims.pop(), signal.SIGKILL)
+            # It has the model already, so another must fetch it, however slowly that starts.
+            if done > total / 3 and not victims:
+                victims.append(model.arrivals()[0])
+                os.kill(victims[0], signal.SIGKILL)
 
         spread = pb.measure(model, TORUS, executor=client.get_executor(), progress=kill_one)
         assert not client.list_datasets()
-    assert not victims
+    assert victims
     assert_same(spread, pb.measure(slow, TORUS))
     # The third is the worker that replaces the killed one.
     assert 2 <= len(set(model.arrivals())) == len(model.arrivals()) <= len(fetches) <= 3
